@@ -25,6 +25,7 @@ dependencies:
   - libpq=18
   - libcurl=8
   - openssl=3
+  - jwt-cpp=0.7
   - libboost-headers=1.91
   - prometheus-cpp=1.3
   - nlohmann_json=3.12

@@ -24,6 +24,7 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "vectors": deletes.run_vectors,
     "object-storage": object_storage.run,
     "catalog": catalog.run_requests,
+    "access": catalog.run_access,
     "contention": catalog.run_contention,
     "server-planning": catalog.run_planning,
 }

@@ -1,5 +1,7 @@
 """Six engines share tables in MinIO through one `tarn serve`. Each is set up with what `tarn connect` prints.
 
+Each is a service in one group, to which the schema is granted. None but Trino has a key to MinIO.
+
 Flink streams hourly order metrics, and a Spark cluster rolls them up by day. PyIceberg lands customers, and DuckDB
 removes their duplicates. After each step, Trino and Tarn must give the same, right answer.
 """
@@ -23,14 +25,19 @@ ORDERS = 4320
 CENTS = sum(number * 7 % 1000 for number in range(ORDERS))
 
 
+def settings_of(engine: str, admin: Tarn) -> str:
+    admin.sql(f"CREATE SERVICE {engine}", f"ALTER GROUP engines ADD SERVICE {engine}")
+    credential = admin.run("access", "token", engine, "--client", "--format", "csv").stdout.split()[-1]
+    return admin.run("connect", engine, "--credential", credential, "--show-secret").stdout
+
+
 @dataclass(frozen=True)
 class Lake:
     tarn: Tarn
     trino: clusters.Trino
-    keys: dict[str, str]
 
     def settings(self, engine: str) -> str:
-        return self.tarn.run("connect", engine).stdout
+        return settings_of(engine, self.tarn)
 
     def expect(self, query: str, *values: int) -> None:
         answers = {"Tarn": [list(row.values()) for row in self.tarn.sql(query)], "Trino": self.trino.sql(query)}
@@ -43,21 +50,20 @@ class Lake:
 def open_lake(folder: Path) -> Iterator[Lake]:
     with ExitStack() as stack:
         s3 = stack.enter_context(start_minio(folder / "minio"))
-        # Only the keys are given to the engines. They learn the endpoint from `tarn connect`.
-        keys = {name: value for name, value in s3.variables.items() if "KEY" in name}
-        os.environ.update(NO_AWS | keys)
+        os.environ.update(NO_AWS)
         embedded = s3.tarn(folder, s3.new_bucket())
-        tarn = stack.enter_context(serve(embedded)).client(embedded)
-        tarn.sql("CREATE SCHEMA shop")
-        settings = tarn.run("connect", "trino").stdout
-        yield Lake(tarn, stack.enter_context(clusters.start_trino(folder / "trino", settings, keys)), keys)
+        tarn = stack.enter_context(serve(embedded, "--auth")).client(embedded)
+        tarn.sql("CREATE SCHEMA shop", "CREATE GROUP engines", "GRANT ALL ON SCHEMA shop TO GROUP engines")
+        # This release of Trino takes no vended credentials.
+        keys = {name: value for name, value in s3.variables.items() if "KEY" in name}
+        yield Lake(tarn, stack.enter_context(clusters.start_trino(folder / "trino", settings_of("trino", tarn), keys)))
 
 
 def stream_with_flink(lake: Lake) -> None:
     print("Flink streams hourly metrics", flush=True)
     script = lake.settings("flink") + Path(__file__).with_name("order_metrics.sql").read_text()
     folder = lake.tarn.folder / "flink"
-    with clusters.start_flink(folder, script, lake.keys) as job:
+    with clusters.start_flink(folder, script, {}) as job:
         if job.wait(600) != 0:
             sys.exit((folder / "flink.log").read_text())
     lake.expect("SELECT count(*), sum(orders), sum(cents) FROM lake.shop.hourly", 144, ORDERS, CENTS)
@@ -67,7 +73,7 @@ def stream_with_flink(lake: Lake) -> None:
 def roll_up_with_spark(lake: Lake) -> None:
     print("Spark, on two workers, rolls them up", flush=True)
     folder = lake.tarn.folder / "spark"
-    with clusters.start_spark_cluster(folder, lake.keys) as master:
+    with clusters.start_spark_cluster(folder, {}) as master:
         settings = engines.read_properties(lake.settings("spark")) | {
             "spark.master": master,
             "spark.scheduler.minRegisteredResourcesRatio": "1",

@@ -11,7 +11,8 @@ from pathlib import Path
 import targets
 from harness import engines
 from harness.paths import installed
-from harness.rest import RestServer, serve, serve_with_java
+from harness.rest import RestServer, grant, serve, serve_with_java
+from harness.s3 import start_minio
 from harness.tarn import Tarn, parse_times
 from measure import TARN, Finding, Job, Settings, WrongResultError, timed
 from workloads import planning
@@ -21,6 +22,7 @@ SECONDS = 5
 COMMITTERS = 4
 WRITERS = 8
 APPENDS = 160
+GRANTS = 10_000
 
 # Each of wrk's threads has one connection, and sets a property of its own table to the next number.
 COMMIT_SCRIPT = """
@@ -45,7 +47,8 @@ def _wrk(*arguments: str) -> int:
 
 
 def _loads(server: RestServer) -> float:
-    return _wrk("-t1", "-c16", f"{server.url}/v1/namespaces/main/tables/t") / SECONDS
+    bearer = ["-H", f"Authorization: Bearer {server.token}"] if server.token else []
+    return _wrk("-t1", "-c16", *bearer, f"{server.url}/v1/namespaces/main/tables/t") / SECONDS
 
 
 def _commits(server: RestServer) -> float:
@@ -65,11 +68,11 @@ def _commits(server: RestServer) -> float:
 def _compare(
     title: str, settings: Settings, servers: Mapping[str, RestServer], measure: Callable[[RestServer], float]
 ) -> float:
-    """The peer's rate against Tarn's. The first round only warms them up."""
+    """The first server's rate against Tarn's. The first round only warms them up."""
     rounds = [{name: measure(server) for name, server in servers.items()} for _ in range(settings.rounds + 1)][1:]
     rates = {name: statistics.median(rates[name] for rates in rounds) for name in servers}
     print(f"\n{title}", *(f"  {name:<34}{rate:>10,.0f} a second" for name, rate in rates.items()), sep="\n", flush=True)
-    return rates[PEER] / rates[TARN]
+    return rates[next(iter(servers))] / rates[TARN]
 
 
 def _peak_mib(server: RestServer) -> float:
@@ -92,6 +95,37 @@ def run_requests(settings: Settings) -> list[Finding]:
             Finding(targets.CATALOG_COMMITS, _compare("Catalog: commits to four tables", settings, servers, _commits)),
             Finding(targets.CATALOG_MEMORY, _peak_mib(ours), f"the peer: {_peak_mib(theirs):.0f}"),
         ]
+
+
+def run_access(settings: Settings) -> list[Finding]:
+    """The caller has the table through nested groups, which also have all the other grants."""
+    with start_minio(settings.folder / "minio") as s3:
+        tarn = s3.tarn(settings.folder, s3.new_bucket()).with_options("--threads", str(settings.threads))
+        schemas = [f"s{number}" for number in range(GRANTS // 5)]
+        tarn.sql("CREATE TABLE t (id BIGINT)", *["INSERT INTO t VALUES (1)"] * 100)
+        with serve(tarn) as unguarded, serve(tarn, "--auth") as admin:
+            creations = [{"action": "create-namespace", "namespace": [name], "properties": {}} for name in schemas]
+            unguarded.call("POST", "tarn/commit", {"changes": creations})
+            reader = admin.user("reader")
+            tarn.sql(
+                "CREATE GROUP a; CREATE GROUP b; ALTER GROUP a ADD reader; ALTER GROUP b ADD a; GRANT SELECT ON t TO b"
+            )
+            admin.manage(
+                *(
+                    grant(word, name, "b")
+                    for name in schemas
+                    for word in ("SELECT", "MODIFY", "ALTER", "DROP", "CREATE")
+                )
+            )
+            if not reader.call("GET", "namespaces/main/tables/t")["storage-credentials"]:
+                raise WrongResultError("no credential was vended")
+            title = f"Access: loads with a token, {GRANTS:,} grants, vended keys and the audit log"
+            return [
+                Finding(
+                    targets.GUARDED_LOADS,
+                    _compare(title, settings, {"With no authentication": unguarded, TARN: reader}, _loads),
+                )
+            ]
 
 
 def _append(client: Tarn, table: str, writers: int) -> float:

@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -39,12 +39,28 @@ class RestServer:
     url: str
     process: subprocess.Popen[bytes]
     log: Path
+    token: str = ""
+
+    def bearing(self, token: str) -> "RestServer":
+        return replace(self, token=token)
+
+    def manage(self, *changes: object) -> None:
+        self.call("POST", "access/changes", {"changes": changes})
+
+    def issue(self, principal: str, **more: object) -> str:
+        return str(self.call("POST", "access/tokens", {"principal": principal, **more})["secret"])
+
+    def user(self, name: str, *grants: tuple[str, str]) -> "RestServer":
+        """Makes a user with these privileges, each on "" for the catalog, a schema, or a table in one."""
+        self.manage({"action": "create", "principal": {"name": name}}, *(grant(*each, name) for each in grants))
+        return self.bearing(self.issue(name))
 
     def send(self, method: str, path: str, body: object = None, headers: Mapping[str, str] | None = None) -> Response:
         """A `path` with no leading slash is under /v1/."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
         with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=120)) as connection:
-            all_headers = {"Content-Type": "application/json", **(headers or {})}
+            bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+            all_headers = {"Content-Type": "application/json", **bearer, **(headers or {})}
             connection.request(method, path if path.startswith("/") else f"/v1/{path}", data, all_headers)
             response = connection.getresponse()
             return Response(response.status, dict(response.getheaders()), response.read())
@@ -60,8 +76,16 @@ class RestServer:
         return self.call("POST", "namespaces/main/tables", {"name": name, "schema": SCHEMA, **more})
 
     def client(self, tarn: Tarn) -> Tarn:
-        """`tarn`, with this server as its catalog."""
+        """`tarn`, with this server as its catalog. With a token, it has no keys to storage."""
+        if self.token:
+            return Tarn(tarn.folder, ("--catalog", self.url), {"TARN_TOKEN": self.token})
         return Tarn(tarn.folder, ("--catalog", self.url), tarn.variables)
+
+
+def grant(privilege: str, on: str, to: str, action: str = "grant") -> dict[str, object]:
+    schema, _, name = on.partition(".")
+    target = {"type": "TABLE" if name else "SCHEMA" if schema else "CATALOG", "namespace": [schema], "name": name}
+    return {"action": action, "principal": {"name": to}, "privilege": privilege, "object": target}
 
 
 def set_properties(**properties: str) -> dict[str, object]:
@@ -70,6 +94,7 @@ def set_properties(**properties: str) -> dict[str, object]:
 
 @contextmanager
 def serve(tarn: Tarn, *options: str, port: int = 0) -> Iterator[RestServer]:
+    """The result bears the administrator's token, if the server prints one."""
     log = tarn.folder / f"server-{uuid4().hex}.log"
 
     def url() -> list[str]:
@@ -77,7 +102,7 @@ def serve(tarn: Tarn, *options: str, port: int = 0) -> Iterator[RestServer]:
 
     command = [str(BINARY), *tarn.options, "serve", "--listen", f"{HOST}:{port}", *options]
     with running(command, log, lambda: bool(url()), tarn.variables) as process:
-        yield RestServer(url()[0], process, log)
+        yield RestServer(url()[0], process, log, *re.findall(r"once: (\S+)", log.read_text())[:1])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ endfunction()
 
 tarn_layer(base PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB zstd::libzstd_shared Snappy::snappy)
 target_compile_definitions(tarn_base PRIVATE ZLIB_CONST)
-tarn_layer(storage PUBLIC tarn_base PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-core)
+tarn_layer(storage PUBLIC tarn_base PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-cpp-sdk-core)
 tarn_layer(avro PUBLIC tarn_base PRIVATE nlohmann_json::nlohmann_json)
 tarn_layer(format PUBLIC tarn_avro roaring::roaring PRIVATE nlohmann_json::nlohmann_json)
 tarn_layer(catalog PUBLIC tarn_format tarn_storage PRIVATE SQLiteCpp PostgreSQL::PostgreSQL CURL::libcurl nlohmann_json::nlohmann_json)
@@ -19,10 +19,12 @@ tarn_layer(engine PUBLIC tarn_data PRIVATE nlohmann_json::nlohmann_json ${ORC_LI
 use_duckdb(tarn_engine)
 target_precompile_headers(tarn_engine PRIVATE engine/duckdb.h)
 tarn_layer(ingest PUBLIC tarn_format PRIVATE simdjson::simdjson ${ICONV_LIBRARY})
-tarn_layer(sql PUBLIC tarn_engine tarn_ingest)
+tarn_layer(access PUBLIC tarn_catalog PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
+target_include_directories(tarn_access SYSTEM PRIVATE ${JWT_HEADERS})
+tarn_layer(sql PUBLIC tarn_engine tarn_ingest tarn_access)
 use_duckdb(tarn_sql)
 target_precompile_headers(tarn_sql REUSE_FROM tarn_engine)
-tarn_layer(server PUBLIC tarn_table PRIVATE nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL prometheus-cpp::core)
+tarn_layer(server PUBLIC tarn_table tarn_access PRIVATE nlohmann_json::nlohmann_json Boost::headers OpenSSL::SSL prometheus-cpp::core)
 # GCC misreads the frames of Asio's coroutines.
 set_source_files_properties(server/http.cc PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete;-Wno-maybe-uninitialized>")
@@ -30,7 +32,7 @@ tarn_layer(cli PUBLIC tarn_sql tarn_server CLI11::CLI11 PRIVATE indicators::indi
 
 # Under the sanitizers, optimising pays only for the parsers that are fuzzed.
 if(TARN_FUZZ)
-  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_engine tarn_ingest tarn_sql tarn_server
+  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_engine tarn_ingest tarn_access tarn_sql tarn_server
     APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
 endif()
 

@@ -16,6 +16,13 @@ def server(tarn):
         yield started
 
 
+@pytest.fixture
+def admin(tarn):
+    """A server with authentication, as its administrator."""
+    with serve(tarn, "--auth") as started:
+        yield started
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def stored(request, tarn):
     """Tarn on each kind of database in turn."""

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.rest import SCHEMA
+from harness.rest import SCHEMA, grant
 
 NAME = {"namespace": ["main"], "name": "t"}
 SPEC = {"fields": [{"source-id": 1, "field-id": 1000, "name": "p", "transform": "bucket[4]"}]}
@@ -67,8 +67,22 @@ BODIES = {
     "plan": {"filter": {"type": "not", "child": {"type": "lt", "term": "id", "value": 1}}, "stats-fields": ["id"]},
     "tasks": {"plan-task": "1-00"},
     "metrics": {"report-type": "scan-report"},
+    "sign": {"method": "GET", "uri": "http://a/b/c", "region": "r", "headers": {"host": ["a"]}},
+    "changes": {"changes": [{"action": "create", "principal": {"name": "u"}}, grant("SELECT", "main.t", "u")]},
+    "tokens": {"principal": "u", "type": "client", "seconds": 1},
+    "Users": {"userName": "u", "externalId": "x", "active": True},
+    "Groups": {"displayName": "g", "members": [{"value": "x"}]},
+    "{id}": {"userName": "u", "Operations": [{"op": "add", "path": 'emails[type eq "work"].value', "value": "x"}]},
 }
-PARAMETERS = {"prefix": "lake", "namespace": "main", "table": "t", "view": "v", "plan-id": "00"}
+PARAMETERS = {
+    "prefix": "lake",
+    "namespace": "main",
+    "table": "t",
+    "view": "v",
+    "plan-id": "00",
+    "folder": "00",
+    "id": "x",
+}
 
 
 def shape(example):
@@ -98,11 +112,11 @@ def describe(endpoints):
         ]
         parameters += [
             {"name": name, "in": "query", "schema": {"type": "string"}}
-            for name in ("pageToken", "pageSize", "parent")
+            for name in ("pageToken", "pageSize", "parent", "principal", "filter")
             if method == "GET"
         ]
         operation = {"parameters": parameters, "responses": {"default": {"description": "any"}}}
-        if method == "POST":
+        if method in ("POST", "PUT", "PATCH"):
             operation["requestBody"] = {
                 "required": True,
                 "content": {"application/json": {"schema": shape(BODIES.get(path.rpartition("/")[2], NAME))}},
@@ -111,12 +125,15 @@ def describe(endpoints):
     return {"openapi": "3.1.0", "info": {"title": "Tarn", "version": "1"}, "paths": paths}
 
 
-def test_no_server_error(server, tarn):
+def test_no_server_error(admin, tarn):
+    server = admin
     tarn.sql("CREATE TABLE t AS SELECT 1::BIGINT AS id", "CREATE VIEW v AS FROM t")
-    (tarn.folder / "routes.json").write_text(json.dumps(describe(server.call("GET", "config")["endpoints"])))
+    (tarn.folder / "routes.json").write_text(json.dumps(describe(server.call("GET", "/routes"))))
     options = [
         "--url",
         server.url,
+        "--header",
+        f"Authorization: Bearer {server.token}",
         "--checks",
         "not_a_server_error",
         "--phases",

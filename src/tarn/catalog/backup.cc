@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/catalog_rows.h"
 #include "tarn/catalog/database_schema.h"
 #include "tarn/format/json_internal.h"
 
@@ -11,7 +12,8 @@ namespace tarn {
 namespace {
 
 /// Each comes after those that it refers to.
-constexpr auto kTables = std::to_array<std::string_view>({"namespaces", "tables", "dropped_tables", "locations"});
+constexpr auto kTables = std::to_array<std::string_view>(
+    {"namespaces", "tables", "dropped_tables", "locations", "principals", "members", "tokens", "grants", "audit"});
 constexpr const char* kVersionKey = "tarn-catalog-backup";
 
 void Insert(Database& database, const Json& line) {
@@ -44,13 +46,18 @@ size_t Restore(DatabasePool& catalog, std::istream& in) {
   std::string line;
   std::getline(in, line);
   if (!line.contains(kVersionKey)) throw Error(ErrorKind::kCorrupt, "it is not a backup of a Tarn catalog");
-  if (ReadJson(line, [](const Json& header) { return header.at(kVersionKey) != kMigrations.size(); }))
+  if (ReadJson(line, [](const Json& header) { return header.at(kVersionKey) > kMigrations.size(); }))
     throw Error(ErrorKind::kUnsupported, "a newer Tarn made it; upgrade Tarn");
   const auto database = catalog.Take();
   database->BeginWrite();
-  if (!database->Run("SELECT 1 FROM locations UNION ALL SELECT 1 FROM namespaces WHERE name <> 'main' LIMIT 1").empty())
+  if (!database
+           ->Run("SELECT 1 FROM locations UNION ALL SELECT 1 FROM namespaces WHERE name <> 'main' UNION ALL SELECT 1 "
+                 "FROM principals LIMIT 1")
+           .empty())
     throw Error(ErrorKind::kNotEmpty, "the catalog is not empty; restore into a new one, named with --catalog");
   database->Run("DELETE FROM namespaces");
+  database->Run("DELETE FROM audit");
+  rows::NoteAccessChange(*database);
   for (size_t count = 0; std::getline(in, line); ++count) {
     const bool is_end = ReadJson(line, [&](const Json& json) {
       if (json.contains("rows") && json.at("rows") == count) return true;

@@ -167,6 +167,9 @@ class Catalog {
   /// Throws Error: kStale if a requirement fails, and kCommitUnknown if they may have been made all the same.
   virtual void Commit(std::span<const CatalogChange> changes) = 0;
 
+  /// Who the caller is, as a GRANT would name it; empty if the catalog hides nothing from it.
+  [[nodiscard]] virtual std::string caller() const { return ""; }
+
   /// After a lost race: waits until the next commit to `table` is the caller's, if the catalog can arrange that.
   virtual bool AwaitTurn(const TableName& /*table*/) { return false; }
 };

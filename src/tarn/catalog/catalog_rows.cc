@@ -48,6 +48,8 @@ class Writer {
       throw Error(ErrorKind::kNotEmpty, "Namespace {} is not empty: it holds {}", Join(change.space, "."),
                   FromKey(held[0]).back());
     database_.Run("DELETE FROM namespaces WHERE name = $1", Key(change.space));
+    if (!database_.Run("DELETE FROM grants WHERE object = $1 RETURNING 1", GrantKey(change.space)).empty())
+      NoteAccessChange(database_);
   }
 
   void operator()(const ChangeTable& change) {
@@ -165,6 +167,27 @@ std::string Key(const Namespace& space) { return Join(space, {&kLevelSeparator, 
 
 Namespace FromKey(std::string_view key) { return key.empty() ? Namespace() : Split(key, kLevelSeparator); }
 
+std::string GrantKey(std::span<const std::string> levels) { return '/' + Join(levels, {&kLevelSeparator, 1}); }
+
+void NoteAccessChange(Database& database) { database.Run("UPDATE access_version SET version = version + 1"); }
+
+// A database's lower() may or may not go beyond ASCII.
+std::optional<Namespace> ResolveNamespace(Database& database, const Namespace& space) {
+  const std::string key = Key(space);
+  return ChooseSpelling(database.Column("SELECT name FROM namespaces WHERE lower(name) IN ($1, lower($1))", Lower(key)),
+                        key)
+      .transform(FromKey);
+}
+
+std::optional<TableName> Resolve(Database& database, Relation kind, const TableName& name) {
+  const auto names = database.Column(
+      "SELECT name FROM tables WHERE namespace = $1 AND lower(name) IN ($2, lower($2)) AND is_view = $3",
+      Key(name.space), Lower(name.name), kind == Relation::kView);
+  return ChooseSpelling(names, name.name).transform([&](const std::string& stored) {
+    return TableName{name.space, stored};
+  });
+}
+
 std::optional<Entry> Find(Database& database, const TableName& name) {
   auto found = database.Run("SELECT id, uuid, metadata_file, is_view FROM tables WHERE namespace = $1 AND name = $2",
                             Key(name.space), name.name);
@@ -216,6 +239,7 @@ std::vector<std::string> Neighbours(Database& database, const Location& folder) 
 void Forget(Database& database, const std::string& id) {
   database.Run("DELETE FROM dropped_tables WHERE id = $1", id);
   database.Run("DELETE FROM locations WHERE owner = $1", id);
+  database.Run("DELETE FROM grants WHERE object = $1", id);
 }
 
 std::vector<std::string> CheckFolder(Database& database, const Version& version, const Moment& moment) {

@@ -14,6 +14,16 @@ namespace tarn::rows {
 [[nodiscard]] std::string Key(const Namespace& space);
 [[nodiscard]] Namespace FromKey(std::string_view key);
 
+/// What stands for a namespace in the table of grants, or with no levels for the catalog.
+[[nodiscard]] std::string GrantKey(std::span<const std::string> levels);
+
+/// Makes every server drop what it has cached about tokens and grants.
+void NoteAccessChange(Database& database);
+
+/// See CatalogReader.
+[[nodiscard]] std::optional<Namespace> ResolveNamespace(Database& database, const Namespace& space);
+[[nodiscard]] std::optional<TableName> Resolve(Database& database, Relation kind, const TableName& name);
+
 /// The catalog's record of a table or view.
 struct Entry {
   std::string id;

@@ -49,6 +49,62 @@ inline constexpr auto kMigrations = std::to_array<std::string_view>({R"sql(
     created_at_ms BIGINT NOT NULL
   );
   INSERT INTO namespaces VALUES ('main', '', '{}');
+)sql",
+                                                                     R"sql(
+CREATE TABLE principals (
+  id NAME NOT NULL PRIMARY KEY,
+  kind TEXT NOT NULL,
+  is_group INTEGER NOT NULL,
+  name NAME NOT NULL,
+  enabled INTEGER NOT NULL,
+  external_id NAME NOT NULL,
+  identity NAME NOT NULL,
+  profile TEXT NOT NULL  -- JSON
+);
+CREATE UNIQUE INDEX principals_by_name ON principals (lower(name), is_group);
+CREATE INDEX principals_by_external_id ON principals (external_id);
+CREATE INDEX principals_by_identity ON principals (identity);
+
+CREATE TABLE members (
+  member_id NAME NOT NULL REFERENCES principals ON DELETE CASCADE,
+  group_id NAME NOT NULL REFERENCES principals ON DELETE CASCADE,
+  PRIMARY KEY (member_id, group_id)
+);
+CREATE INDEX members_by_group ON members (group_id);
+
+CREATE TABLE tokens (
+  id NAME NOT NULL PRIMARY KEY,
+  hash NAME NOT NULL UNIQUE,
+  principal_id NAME NOT NULL REFERENCES principals ON DELETE CASCADE,
+  kind TEXT NOT NULL,
+  root_id NAME NOT NULL,
+  created_at_ms BIGINT NOT NULL,
+  expires_at_ms BIGINT NOT NULL
+);
+
+CREATE TABLE grants (
+  principal_id NAME NOT NULL REFERENCES principals ON DELETE CASCADE,
+  object NAME NOT NULL,  -- a table's or view's id, or a slash and then a namespace
+  privilege TEXT NOT NULL,
+  PRIMARY KEY (principal_id, object, privilege)
+);
+CREATE INDEX grants_by_object ON grants (object);
+
+CREATE TABLE access_version (version BIGINT NOT NULL);  -- grows when what a token may do changes
+INSERT INTO access_version VALUES (0);
+
+CREATE TABLE audit (
+  id BIGINT NOT NULL PRIMARY KEY,
+  at_ms BIGINT NOT NULL,
+  principal TEXT NOT NULL,
+  address TEXT NOT NULL,
+  action TEXT NOT NULL,
+  object TEXT NOT NULL,
+  outcome TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  times BIGINT NOT NULL
+);
+CREATE INDEX audit_by_time ON audit (at_ms);
 )sql"});
 
 /// The statements that bring a schema of `version` up to date, with `name_type` for `NAME`.

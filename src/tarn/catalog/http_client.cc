@@ -2,7 +2,10 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
+
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/format/metadata_json.h"
 
 namespace tarn {
@@ -28,6 +31,16 @@ std::string UrlDecode(std::string_view text) {
   int size = 0;
   const CurlText decoded(curl_easy_unescape(nullptr, text.begin(), std::ssize(text), &size), curl_free);
   return {decoded.get(), static_cast<size_t>(size)};
+}
+
+bool IsLoopback(std::string_view authority) {
+  if (const size_t colon = authority.rfind(':');
+      colon != std::string_view::npos && ParseNumber<uint16_t>(authority.substr(colon + 1)))
+    authority = authority.substr(0, colon);
+  const std::vector<std::string> parts = Split(authority, '.');
+  return EqualsIgnoringCase(authority, "localhost") || authority == "[::1]" ||
+         (parts.size() == 4 && parts[0] == "127" &&
+          std::ranges::all_of(parts, [](const std::string& part) { return ParseNumber<uint8_t>(part).has_value(); }));
 }
 
 HttpClient::Handle HttpClient::Take() {
@@ -57,7 +70,7 @@ HttpClient::Reply HttpClient::Send(const Request& request) {
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_CONNECTTIMEOUT, 10L);
-  set(CURLOPT_TIMEOUT, 300L);
+  set(CURLOPT_TIMEOUT, request.timeout_seconds);
   set(CURLOPT_WRITEFUNCTION, Receive);
   set(CURLOPT_WRITEDATA, &reply.body);
   if (request.url.starts_with("https")) set(CURLOPT_ACCEPT_ENCODING, "gzip");

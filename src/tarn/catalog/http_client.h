@@ -14,6 +14,9 @@ using HttpHeaders = std::map<std::string, std::string, std::less<>>;
 [[nodiscard]] std::string UrlEncode(std::string_view text);
 [[nodiscard]] std::string UrlDecode(std::string_view text);
 
+/// Whether `HOST[:PORT]` can only mean this machine.
+[[nodiscard]] bool IsLoopback(std::string_view authority);
+
 /// Sends HTTP requests over connections that it keeps open. It follows no redirect. Thread-safe.
 class HttpClient {
  public:
@@ -24,6 +27,7 @@ class HttpClient {
     std::string body;
     std::string sigv4_scope;  ///< `REGION:SERVICE`, to sign the request with `sigv4_keys`, which is `ID:SECRET`.
     std::string sigv4_keys;
+    long timeout_seconds = 300;
   };
 
   struct Reply {

@@ -88,23 +88,36 @@ class StandardCall {
 
 class RestCatalog final : public Catalog {
  public:
-  RestCatalog(const RestOptions& options, const Environment& environment) : session_(options, environment) {}
+  RestCatalog(const RestOptions& options, const Environment& environment)
+      : session_(options, environment), delegations_(session_, environment) {}
 
-  std::unique_ptr<CatalogReader> Read() override { return ReadRestCatalog(session_, tables_); }
+  [[nodiscard]] RestSession& session() { return session_; }
+
+  [[nodiscard]] std::string caller() const override {
+    const auto found = session_.config().find(rest::kCallerKey);
+    return found == session_.config().end() ? "" : found->second;
+  }
+
+  std::unique_ptr<CatalogReader> Read() override { return ReadRestCatalog(session_, tables_, delegations_); }
 
   Location ChooseLocation(const TableName& table, std::span<const Location> /*reserved*/) override {
+    const auto accept = [&](const std::string& reply, const char* where) {
+      return ReadJson(reply, [&](const Json& json) {
+        const std::string location = json.at(Json::json_pointer(where));
+        delegations_.Accept(json, session_.Path(Relation::kTable, table), location);
+        return Location(location);
+      });
+    };
     try {
       if (session_.Offers(rest::kLocationEndpoint))
-        return Location(ReadJson(session_.Post("tarn/location", rest::ToJson(table)),
-                                 [](const Json& json) { return json.at("location").get<std::string>(); }));
+        return accept(session_.Post("tarn/location", rest::ToJson(table)), "/location");
       // A staged table registers nothing, and only its location is used.
       EnsureNamespace(table.space);
       const Schema schema{.fields = {{.id = FieldId{1}, .name = "id", .type = {.kind = TypeKind::kInt}}}};
       const std::string staged =
           session_.Post(session_.Path(Relation::kTable, table.space),
                         {{"name", table.name}, {"schema", ToJson(schema)}, {"stage-create", true}});
-      return Location(
-          ReadJson(staged, [](const Json& json) { return json.at("metadata").at("location").get<std::string>(); }));
+      return accept(staged, "/metadata/location");
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kCommitUnknown) throw;
       throw Error(ErrorKind::kIo, "{}", error.what());
@@ -158,6 +171,7 @@ class RestCatalog final : public Catalog {
   }
 
   RestSession session_;
+  RestDelegations delegations_;
   LruCache<TaggedTable> tables_{size_t{32} << 20};
 };
 
@@ -165,6 +179,11 @@ class RestCatalog final : public Catalog {
 
 std::unique_ptr<Catalog> OpenRestCatalog(const RestOptions& options, const Environment& environment) {
   return std::make_unique<RestCatalog>(options, environment);
+}
+
+RestSession* SessionOf(Catalog& catalog) {
+  auto* rest = dynamic_cast<RestCatalog*>(&catalog);
+  return rest != nullptr ? &rest->session() : nullptr;
 }
 
 Properties RestCatalogConfig(const RestOptions& options, const Environment& environment) {

@@ -14,6 +14,11 @@ namespace tarn {
 /// namespaces ahead of the rest, and any other mixture is refused.
 [[nodiscard]] std::unique_ptr<Catalog> OpenRestCatalog(const RestOptions& options, const Environment& environment);
 
+class RestSession;
+
+/// Null unless `catalog` is a REST catalog.
+[[nodiscard]] RestSession* SessionOf(Catalog& catalog);
+
 /// The settings that the catalog gives its clients.
 [[nodiscard]] Properties RestCatalogConfig(const RestOptions& options, const Environment& environment);
 

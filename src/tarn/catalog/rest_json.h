@@ -13,6 +13,14 @@ inline constexpr std::string_view kLocationEndpoint = "POST /v1/{prefix}/tarn/lo
 inline constexpr std::string_view kTurnEndpoint = "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/turn";
 inline constexpr const char* kClientHeader = "x-tarn-client";
 
+// Tarn's additions to the configuration of a catalog, and of a table.
+inline constexpr const char* kCallerKey = "tarn.caller";
+inline constexpr const char* kVendingKey = "tarn.vending";
+inline constexpr const char* kFoldersKey = "tarn.folders";  ///< One on each line.
+inline constexpr const char* kWriteRefusalKey = "tarn.write-refusal";
+
+inline constexpr const char* kDelegationHeader = "x-iceberg-access-delegation";
+
 [[nodiscard]] Json ToJson(const TableName& name);
 
 /// Throws Error (kInvalidInput) unless it is a valid name.

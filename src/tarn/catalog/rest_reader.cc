@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool IsMissing(const Error& error) { return error.kind() == ErrorKind::kNotFound; }
-
 bool IsName(const std::string& name) {
   try {
     CheckName(name);
@@ -33,7 +31,8 @@ std::optional<std::string> Spelling(Names all, const std::string& name) {
 
 class RestReader final : public CatalogReader {
  public:
-  RestReader(RestSession& session, LruCache<TaggedTable>& cache) : session_(session), cache_(cache) {}
+  RestReader(RestSession& session, LruCache<TaggedTable>& cache, RestDelegations& delegations)
+      : session_(session), cache_(cache), delegations_(delegations) {}
 
   std::optional<Namespace> ResolveNamespace(const Namespace& space) override {
     // SQL needs its default schema. It is made when the first table goes into it.
@@ -86,6 +85,7 @@ class RestReader final : public CatalogReader {
         WithContext([&] { return "table " + name.ToString(); },
                     [&] {
                       return ReadJson(reply.body, [&](const Json& json) {
+                        delegations_.Accept(json, path, json.at("metadata").at("location"));
                         return LoadedTable{name, json.at("metadata-location"),
                                            std::make_shared<const TableMetadata>(TableFromJson(json.at("metadata")))};
                       });
@@ -123,7 +123,7 @@ class RestReader final : public CatalogReader {
                [](const Json& name) { return name.at("name").get<std::string>(); });
   }
 
-  /// The sorted names on all the pages of a listing; none if what it lists is missing.
+  /// The sorted names on all the pages of a listing; none if what it lists is missing or hidden.
   const Names& All(const std::string& path, const char* key, const std::function<std::string(const Json&)>& name_of) {
     if (const auto known = lists_.find(path); known != lists_.end()) return known->second;
     std::set<std::string> names;
@@ -138,7 +138,8 @@ class RestReader final : public CatalogReader {
             });
       }
     } catch (const Error& error) {
-      if (!IsMissing(error)) throw;
+      const bool hidden = error.kind() == ErrorKind::kForbidden && std::string_view(error.what()).contains("GRANT");
+      if (error.kind() != ErrorKind::kNotFound && !hidden) throw;
     }
     names.erase("");
     return lists_[path] = Names(std::from_range, names);
@@ -146,14 +147,16 @@ class RestReader final : public CatalogReader {
 
   RestSession& session_;
   LruCache<TaggedTable>& cache_;
+  RestDelegations& delegations_;
   std::map<TableName, LoadedTable> tables_;
   std::map<std::string, Names> lists_;
 };
 
 }  // namespace
 
-std::unique_ptr<CatalogReader> ReadRestCatalog(RestSession& session, LruCache<TaggedTable>& cache) {
-  return std::make_unique<RestReader>(session, cache);
+std::unique_ptr<CatalogReader> ReadRestCatalog(RestSession& session, LruCache<TaggedTable>& cache,
+                                               RestDelegations& delegations) {
+  return std::make_unique<RestReader>(session, cache, delegations);
 }
 
 }  // namespace tarn

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "tarn/base/lru_cache.h"
+#include "tarn/catalog/rest_delegation.h"
 #include "tarn/catalog/rest_session.h"
 
 namespace tarn {
@@ -15,6 +16,7 @@ struct TaggedTable {
 };
 
 /// The protocol has no call that reads several tables at one moment, so each is fixed when it is first read.
-[[nodiscard]] std::unique_ptr<CatalogReader> ReadRestCatalog(RestSession& session, LruCache<TaggedTable>& cache);
+[[nodiscard]] std::unique_ptr<CatalogReader> ReadRestCatalog(RestSession& session, LruCache<TaggedTable>& cache,
+                                                             RestDelegations& delegations);
 
 }  // namespace tarn

@@ -87,10 +87,11 @@ std::string RestSession::Token(bool renew) {
 HttpClient::Reply RestSession::Call(HttpClient::Request request) {
   request.headers["content-type"] = "application/json";
   request.headers[rest::kClientHeader] = client_id_;
+  request.headers[rest::kDelegationHeader] = "vended-credentials,remote-signing";
   bool renew = false;
   for (int attempt = 0;; ++attempt) {
     if (account_) {
-      const AwsAccount::Keys keys = account_->CurrentKeys();
+      const AwsKeys keys = account_->CurrentKeys();
       request.sigv4_scope = keys.region + ':' + options_.sigv4_service;
       request.sigv4_keys = keys.id + ':' + keys.secret;
       if (!keys.token.empty()) request.headers["x-amz-security-token"] = keys.token;
@@ -110,6 +111,24 @@ HttpClient::Reply RestSession::Call(HttpClient::Request request) {
 HttpClient::Reply RestSession::Get(const std::string& path, const std::string& etag) {
   HttpClient::Request request{.method = "GET", .url = base_url_ + path};
   if (!etag.empty()) request.headers["if-none-match"] = etag;
+  return Fetch(request);
+}
+
+std::string RestSession::Ask(const std::string& path, const Json& body) {
+  return Fetch({.method = "POST", .url = base_url_ + path, .body = body.dump()}).body;
+}
+
+std::string RestSession::PathOf(const std::string& endpoint) const {
+  const std::string url = IsRestUri(endpoint)
+                              ? endpoint
+                              : std::format("{}{}{}", options_.uri, endpoint.starts_with('/') ? "" : "/", endpoint);
+  if (!url.starts_with(base_url_))
+    throw Error(ErrorKind::kUnsupported, "the catalog gives access to storage at {}, which is not under {}", url,
+                base_url_);
+  return url.substr(base_url_.size());
+}
+
+HttpClient::Reply RestSession::Fetch(const HttpClient::Request& request) {
   for (int attempt = 0;; ++attempt) {
     try {
       return Call(request);

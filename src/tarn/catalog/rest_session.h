@@ -40,12 +40,19 @@ class RestSession {
   /// Tries again after a passing fault. With `etag`, the reply may be 304.
   [[nodiscard]] HttpClient::Reply Get(const std::string& path, const std::string& etag = "");
 
+  /// The same for a POST that changes nothing.
+  [[nodiscard]] std::string Ask(const std::string& path, const Json& body);
+
+  /// The path of an address that the catalog gave. Throws Error (kUnsupported) if it is elsewhere, where our token may
+  /// not go.
+  [[nodiscard]] std::string PathOf(const std::string& endpoint) const;
+
   // These send once. They throw Error (kCommitUnknown) if the server may have acted on the request.
   std::string Post(const std::string& path, const Json& body);
   void Delete(const std::string& path);
 
  private:
-  HttpClient::Reply Fetch(HttpClient::Request request);
+  HttpClient::Reply Fetch(const HttpClient::Request& request);
   HttpClient::Reply Call(HttpClient::Request request);
   [[nodiscard]] std::string Token(bool renew);
 

@@ -45,7 +45,8 @@ Location SqlCatalog::ChooseLocation(const TableName& table, std::span<const Loca
 }
 
 SqlCatalog::Versions SqlCatalog::Apply(std::span<const CatalogChange> changes,
-                                       const std::function<void(Database&, const Versions&)>& beside) {
+                                       const std::function<void(Database&)>& before,
+                                       const std::function<void(Database&, const Versions&)>& after) {
   // A lost swap is tried again here, since the requirements may still hold.
   constexpr int kSwapAttempts = 10;
   Versions versions;
@@ -55,8 +56,9 @@ SqlCatalog::Versions SqlCatalog::Apply(std::span<const CatalogChange> changes,
     versions = WriteVersions(changes, pending);
     try {
       writes_.Run([&](Database& database) {
+        if (before) before(database);
         purged = rows::ApplyChanges(database, changes, versions, Now());
-        if (beside) beside(database, versions);
+        if (after) after(database, versions);
       });
       pending.Keep();
       break;
@@ -112,6 +114,9 @@ std::vector<Location> SqlCatalog::Admit(Version& version, const std::string& loc
                   version.name.ToString());
     version.adopts_folder = version.registered || !options_.warehouse.Contains(*version.new_folder);
     rows::CheckFolder(*database, version, Now());
+  } else if (options_.gate) {
+    // It was read from a file, which someone may have edited.
+    LocationGate::CheckInside(location, folders);
   }
   return folders;
 }

@@ -40,9 +40,9 @@ class SqlCatalog final : public Catalog {
   void Commit(std::span<const CatalogChange> changes) override { Apply(changes); }
 
   /// Commits, and returns the new version of each table and view that was written or registered.
-  /// `beside` runs in the same database transaction, and may throw to undo it.
-  Versions Apply(std::span<const CatalogChange> changes,
-                 const std::function<void(Database&, const Versions&)>& beside = nullptr);
+  /// `before` and `after` run in the same database transaction, and may throw to undo it.
+  Versions Apply(std::span<const CatalogChange> changes, const std::function<void(Database&)>& before = nullptr,
+                 const std::function<void(Database&, const Versions&)>& after = nullptr);
 
   /// Throws what committing the new table would throw about its name and paths. Touches no storage.
   void CheckNewTable(const TableName& name, const TableMetadata& table);
@@ -50,6 +50,7 @@ class SqlCatalog final : public Catalog {
   /// Brings up to date the version hints that commits have left.
   void WriteHints();
 
+  [[nodiscard]] const Location& warehouse() const { return options_.warehouse; }
   [[nodiscard]] DatabasePool& database() { return *pool_; }
   [[nodiscard]] GroupCommit& writes() { return writes_; }
   [[nodiscard]] MetadataFiles& files() { return files_; }

@@ -15,18 +15,11 @@ class SqlReader final : public CatalogReader {
   }
 
   std::optional<Namespace> ResolveNamespace(const Namespace& space) override {
-    const std::string key = Key(space);
-    return ChooseSpelling(database_->Column("SELECT name FROM namespaces WHERE lower(name) = $1", Lower(key)), key)
-        .transform(rows::FromKey);
+    return rows::ResolveNamespace(*database_, space);
   }
 
   std::optional<TableName> Resolve(Relation kind, const TableName& table) override {
-    const auto names =
-        database_->Column("SELECT name FROM tables WHERE namespace = $1 AND lower(name) = $2 AND is_view = $3",
-                          Key(table.space), Lower(table.name), kind == Relation::kView);
-    return ChooseSpelling(names, table.name).transform([&](const std::string& name) {
-      return TableName{table.space, name};
-    });
+    return rows::Resolve(*database_, kind, table);
   }
 
   std::vector<std::string> ListNamespaces(const Namespace& parent, const std::string& after, size_t limit) override {

@@ -16,5 +16,9 @@ void AddLoadCommand(CLI::App& app, Action& action);
 void AddServeCommand(CLI::App& app, Action& action);
 void AddConnectCommand(CLI::App& app, Action& action);
 void AddCatalogCommand(CLI::App& app, Action& action);
+void AddAccessCommand(CLI::App& app, Action& action);
+
+struct VendingSettings;
+void AddVendingOptions(CLI::App& command, VendingSettings& vending);
 
 }  // namespace tarn

@@ -4,6 +4,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
+#include "tarn/catalog/rest_json.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/engines.h"
 #include "tarn/table/transaction.h"
@@ -14,20 +15,37 @@ namespace {
 struct ConnectArguments {
   std::string engine;
   std::string table;
+  bool shows_secret = false;
 };
 
 /// The values go into files of several syntaxes, some with no way to quote.
+bool IsPlain(const std::string& value) {
+  return std::ranges::none_of(value, [](unsigned char c) { return c <= ' ' || c == '\\' || c == '`' || c == '$'; });
+}
+
 void CheckPlain(const std::string& value) {
-  if (std::ranges::any_of(value, [](unsigned char c) { return c <= ' ' || c == '\\' || c == '`' || c == '$'; }))
+  if (!IsPlain(value))
     throw Error(ErrorKind::kUnsupported,
                 "the catalog's setting {:?} has a character that engines' settings cannot hold", value);
 }
 
-CatalogAddress AddressOf(const RestOptions& options, const Environment& environment) {
+CatalogAddress AddressOf(const RestOptions& options, const Environment& environment, bool shows_secret) {
   Properties config = RestCatalogConfig(options, environment);
   CatalogAddress address{options.uri, config["prefix"].empty() ? "lake" : config["prefix"]};
   for (const char* key : {"s3.endpoint", "s3.region", "s3.path-style-access", "client.region"})
     address.storage.insert(config.extract(key));
+  address.vends = config.contains(rest::kVendingKey) && config[rest::kVendingKey] != "off";
+  if (!options.credential.empty()) {
+    address.secret_kind = "credential";
+    address.secret = shows_secret ? options.credential : "ID:SECRET";
+    address.oauth_url = options.oauth_url.empty() ? options.uri + "/v1/oauth/tokens" : options.oauth_url;
+  } else if (!options.token.empty()) {
+    address.secret_kind = "token";
+    address.secret = shows_secret ? options.token : "TOKEN";
+  }
+  if (!IsPlain(address.secret))
+    throw Error(ErrorKind::kUnsupported, "the secret has a character that engines' settings cannot hold");
+  CheckPlain(address.oauth_url);
   CheckPlain(address.uri);
   CheckPlain(address.name);
   std::ranges::for_each(std::views::values(address.storage), CheckPlain);
@@ -73,13 +91,16 @@ void Connect(const Settings& settings, const ConnectArguments& arguments) {
   const Engine& engine = *std::ranges::find(Engines(), arguments.engine, &Engine::name);
   CatalogAddress address;
   try {
-    address = AddressOf(options, environment);
+    address = AddressOf(options, environment, arguments.shows_secret);
   } catch (const Error& error) {
     throw Error(error.kind(), "{}{}", error.what(),
                 error.kind() == ErrorKind::kIo ? "; start tarn serve, or name its address with --catalog" : "");
   }
   std::vector<std::string> notes = {std::string(engine.use)};
-  if (!address.storage.empty())
+  if (!address.secret_kind.empty() && !arguments.shows_secret)
+    notes.push_back(std::format("Put the engine's {} in place of {}, or add --show-secret to print yours.",
+                                address.secret_kind, address.secret));
+  if (!address.storage.empty() && (!address.vends || engine.name == "trino"))
     notes.emplace_back(
         "The engine needs its own credential for S3, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
   if (!arguments.table.empty()) notes.append_range(NotesOn(arguments.table, engine, options, environment));
@@ -100,6 +121,7 @@ void AddConnectCommand(CLI::App& app, Action& action) {
       ->option_text(" ");
   command.add_option("--table", arguments->table, "Also say what of this table the engine cannot read or write")
       ->option_text("NAME");
+  command.add_flag("--show-secret", arguments->shows_secret, "Print your --token or --credential in the settings");
   command.footer(
       "Example:\n  tarn connect trino --catalog http://127.0.0.1:8181 --table shop.orders > "
       "etc/catalog/lake.properties");

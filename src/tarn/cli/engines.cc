@@ -16,6 +16,8 @@ std::string Stored(const CatalogAddress& catalog, std::string_view key) {
 Properties Common(const CatalogAddress& catalog) {
   Properties properties = catalog.storage;
   properties.insert({{"uri", catalog.uri}, {"warehouse", catalog.name}});
+  if (!catalog.secret_kind.empty()) properties[catalog.secret_kind] = catalog.secret;
+  if (catalog.secret_kind == "credential") properties["oauth2-server-uri"] = catalog.oauth_url;
   return properties;
 }
 
@@ -42,6 +44,9 @@ std::string Trino(const CatalogAddress& catalog) {
       "connector.name=iceberg\niceberg.catalog.type=rest\niceberg.rest-catalog.uri={}\niceberg.rest-catalog.warehouse={"
       "}\n",
       catalog.uri, catalog.name);
+  if (!catalog.secret_kind.empty())
+    text += std::format("iceberg.rest-catalog.security=OAUTH2\niceberg.rest-catalog.oauth2.{}={}\n",
+                        catalog.secret_kind, catalog.secret);
   if (!catalog.storage.empty()) text += "fs.native-s3.enabled=true\n";
   for (const auto& [name, value] : catalog.storage) {
     if (name.starts_with("s3.")) text += std::format("{}={}\n", name, value);
@@ -57,10 +62,14 @@ std::string DuckDb(const CatalogAddress& catalog) {
   }
   if (const std::string region = Stored(catalog, "s3.region"); !region.empty())
     text += std::format("SET s3_region = {};\n", Text(region));
-  return text +
-         std::format(
-             "ATTACH {} AS {} (TYPE iceberg, ENDPOINT {}, AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none');\n",
-             Text(catalog.name), Quote(catalog.name, '"'), Text(catalog.uri));
+  std::string options = "AUTHORIZATION_TYPE 'none'";
+  if (catalog.secret_kind == "token") options = "TOKEN " + Text(catalog.secret);
+  if (const size_t colon = catalog.secret.find(':'); catalog.secret_kind == "credential")
+    options = std::format("CLIENT_ID {}, CLIENT_SECRET {}, OAUTH2_SERVER_URI {}", Text(catalog.secret.substr(0, colon)),
+                          Text(catalog.secret.substr(colon + 1)), Text(catalog.oauth_url));
+  if (!catalog.vends) options += ", ACCESS_DELEGATION_MODE 'none'";
+  return text + std::format("ATTACH {} AS {} (TYPE iceberg, ENDPOINT {}, {});\n", Text(catalog.name),
+                            Quote(catalog.name, '"'), Text(catalog.uri), options);
 }
 
 std::string PyIceberg(const CatalogAddress& catalog) {
@@ -73,8 +82,9 @@ std::string Snowflake(const CatalogAddress& catalog) {
   return std::format(
       "CREATE CATALOG INTEGRATION {}\n  CATALOG_SOURCE = ICEBERG_REST\n  TABLE_FORMAT = ICEBERG\n  REST_CONFIG = "
       "(CATALOG_URI = {} CATALOG_NAME = {})\n"
-      "  REST_AUTHENTICATION = (TYPE = BEARER BEARER_TOKEN = 'unused')\n  ENABLED = TRUE;\n",
-      Quote(catalog.name, '"'), Text(catalog.uri), Text(catalog.name));
+      "  REST_AUTHENTICATION = (TYPE = BEARER BEARER_TOKEN = {})\n  ENABLED = TRUE;\n",
+      Quote(catalog.name, '"'), Text(catalog.uri), Text(catalog.name),
+      Text(catalog.secret_kind == "token" ? catalog.secret : "TOKEN"));
 }
 
 }  // namespace

@@ -12,7 +12,11 @@ namespace tarn {
 struct CatalogAddress {
   std::string uri;
   std::string name;
-  Properties storage;  ///< Iceberg's `s3.` and `client.` properties.
+  Properties storage;       ///< Iceberg's `s3.` and `client.` properties.
+  std::string secret_kind;  ///< `token` or `credential`, if the catalog wants one.
+  std::string secret;       ///< A placeholder, unless the user asks for it to be shown.
+  std::string oauth_url;
+  bool vends = false;
 };
 
 /// The features of tables that some engine lacks.

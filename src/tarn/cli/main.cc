@@ -25,6 +25,7 @@ int Run(int argc, char** argv) {
   tarn::AddServeCommand(app, action);
   tarn::AddConnectCommand(app, action);
   tarn::AddCatalogCommand(app, action);
+  tarn::AddAccessCommand(app, action);
   try {
     app.parse(argc, argv);
     tarn::ApplyDefaults(app);

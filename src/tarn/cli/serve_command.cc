@@ -1,13 +1,14 @@
 #include <sys/resource.h>
-#include <toml++/toml.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <print>
 #include <ranges>
 
+#include "tarn/access/model.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/commands.h"
+#include "tarn/cli/toml_file.h"
 #include "tarn/server/server.h"
 
 namespace tarn {
@@ -17,6 +18,9 @@ struct ServeArguments {
   std::string listen = "127.0.0.1:8181";
   std::vector<std::string> roots;
   std::string catalogs_file;
+  std::string issuers_file;
+  IssuerSettings issuer;
+  VendingSettings vending;
   ServerOptions options;
 };
 
@@ -29,60 +33,102 @@ void SetAddress(const std::string& text, HttpOptions& http) {
   std::erase_if(http.host, [](char c) { return c == '[' || c == ']'; });
 }
 
-CatalogSettings ReadCatalog(std::string name, const toml::node& node, const Settings& settings) {
-  CatalogSettings catalog{.name = std::move(name), .undrop_time = std::chrono::days(settings.undrop_days)};
-  const std::map<std::string_view, std::string*> texts = {{"warehouse", &catalog.warehouse},
-                                                          {"catalog", &catalog.database},
-                                                          {"s3-endpoint", &catalog.s3.endpoint},
-                                                          {"s3-region", &catalog.s3.region},
-                                                          {"aws-profile", &catalog.s3.profile}};
-  if (!node.is_table()) throw Error(ErrorKind::kInvalidInput, "it is not a section; start each catalog with [NAME]");
-  for (const auto& [key, value] : *node.as_table()) {
-    if (const auto text = texts.find(key.str()); text != texts.end() && value.is_string()) {
-      *text->second = value.ref<std::string>();
-    } else if (key == "storage-roots" && value.is_array() &&
-               (value.as_array()->empty() || value.is_homogeneous<std::string>())) {
-      for (const toml::node& root : *value.as_array()) catalog.roots.push_back(root.ref<std::string>());
-    } else {
-      throw Error(ErrorKind::kInvalidInput,
-                  "{} is unknown or of the wrong type; warehouse, catalog, s3-endpoint, s3-region and aws-profile take "
-                  "text, and storage-roots a list",
-                  key.str());
-    }
-  }
+CatalogSettings ReadCatalog(std::string name, const toml::node& node, const Settings& settings,
+                            VendingSettings vending) {
+  const toml::table& section = Section(node, {"warehouse", "catalog", "storage-roots", "s3-endpoint", "s3-region",
+                                              "aws-profile", "vending", "role-arn", "sts-endpoint"});
+  if (section.contains("vending"))
+    vending.mode = FromWord<VendingSettings::Mode>(VendingSettings::kModeWords, TextIn(section, "vending"));
+  if (section.contains("role-arn")) vending.role = TextIn(section, "role-arn");
+  if (section.contains("sts-endpoint")) vending.sts_endpoint = TextIn(section, "sts-endpoint");
+  CatalogSettings catalog{
+      std::move(name),
+      TextIn(section, "warehouse"),
+      TextIn(section, "catalog"),
+      TextsIn(section, "storage-roots"),
+      {TextIn(section, "s3-endpoint"), TextIn(section, "s3-region"), TextIn(section, "aws-profile")},
+      std::chrono::days(settings.undrop_days),
+      std::move(vending)};
   if (catalog.warehouse.empty()) throw Error(ErrorKind::kInvalidInput, "it has no warehouse");
   catalog.database = DatabaseUri(catalog.database, catalog.warehouse);
   return catalog;
 }
 
 /// In the file's order.
-std::vector<CatalogSettings> ReadCatalogs(const std::string& file, const Settings& settings) {
+std::vector<CatalogSettings> ReadCatalogs(const std::string& file, const Settings& settings,
+                                          const VendingSettings& vending) {
   std::map<size_t, CatalogSettings> by_line;
-  try {
-    for (const auto& [key, node] : toml::parse_file(file)) {
-      const std::string name(key.str());
-      by_line[key.source().begin.line] = WithContext([&] { return std::format("{}: catalog {}", file, name); },
-                                                     [&] { return ReadCatalog(name, node, settings); });
-    }
-  } catch (const toml::parse_error& error) {
-    // The parser's own message may quote a password.
-    throw Error(ErrorKind::kInvalidInput, "{}: line {} is not valid TOML", file, error.source().begin.line);
+  for (const auto& [key, node] : ReadToml(file)) {
+    const std::string name(key.str());
+    by_line[key.source().begin.line] =
+        WithContext([&] { return "catalog " + name; }, [&] { return ReadCatalog(name, node, settings, vending); });
   }
-  if (by_line.empty()) throw Error(ErrorKind::kInvalidInput, "{} has no catalog; start each with [NAME]", file);
+  if (by_line.empty()) throw Error(ErrorKind::kInvalidInput, "it has no catalog; start each with [NAME]");
   return {std::from_range, std::views::values(by_line)};
+}
+
+std::vector<IssuerSettings> ReadIssuers(const std::string& file) {
+  std::vector<IssuerSettings> issuers;
+  const toml::table whole = ReadToml(file);
+  for (const toml::node& node : ListIn(Section(whole, {"issuers"}), "issuers")) {
+    const toml::table& section = Section(node, {"url", "audiences", "user-claim", "groups-claim", "prefix"});
+    issuers.push_back({TextIn(section, "url"), TextsIn(section, "audiences"), TextIn(section, "user-claim"),
+                       section.contains("groups-claim") ? TextIn(section, "groups-claim") : "groups",
+                       TextIn(section, "prefix")});
+  }
+  return issuers;
+}
+
+void AddAuthOptions(CLI::App& command, ServeArguments& arguments) {
+  ServerOptions& options = arguments.options;
+  command.option_defaults()->group("Access control");
+  CLI::Option* auth =
+      command.add_flag("--auth", options.authenticates,
+                       "Require a token, and enforce grants. The first start prints an administrator's");
+  const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
+    return command.add_option(name, value, help)->option_text(kind)->needs(auth);
+  };
+  CLI::Option* issuer = add("--oidc-issuer", arguments.issuer.url, "URL", "Also take this provider's tokens");
+  issuer->needs(add("--oidc-audience", arguments.issuer.audiences, "NAME", "An audience of those; repeatable")
+                    ->allow_extra_args(false)
+                    ->needs(issuer));
+  add("--oidc-user-claim", arguments.issuer.user_claim, "CLAIM",
+      "Names the user (default: preferred_username, or else sub)")
+      ->needs(issuer);
+  add("--oidc-groups-claim", arguments.issuer.groups_claim, "CLAIM", "Lists the user's groups (default: groups)")
+      ->needs(issuer);
+  add("--oidc-issuers", arguments.issuers_file, "FILE", "Take the tokens of the providers that this TOML file names")
+      ->check(CLI::ExistingFile);
+  command
+      .add_option_function<int>(
+          "--audit-days", [&options](int days) { options.audit_time = std::chrono::days(days); },
+          "How long the audit log is kept (default: 90)")
+      ->check(CLI::Range(0, 36'500))
+      ->option_text("N")
+      ->needs(auth);
+  AddVendingOptions(command, arguments.vending);
+  for (const char* name : {"--vending", "--role-arn", "--sts-endpoint", "--key-seconds"})
+    command.get_option(name)->needs(auth);
 }
 
 void Serve(const Settings& settings, const ServeArguments& arguments) {
   ServerOptions options = arguments.options;
+  if (!arguments.issuers_file.empty())
+    options.issuers =
+        WithContext([&] { return arguments.issuers_file; }, [&] { return ReadIssuers(arguments.issuers_file); });
+  if (!arguments.issuer.url.empty()) options.issuers.push_back(arguments.issuer);
+  options.ca_file = settings.rest.ca_file;
   options.http.threads = settings.ThreadCount();
   if (arguments.catalogs_file.empty()) {
     options.catalogs = {{.name = "lake",
                          .warehouse = settings.WarehouseOrDefault(),
                          .database = DatabaseUri(settings.catalog, settings.WarehouseOrDefault()),
                          .roots = arguments.roots,
-                         .undrop_time = std::chrono::days(settings.undrop_days)}};
+                         .undrop_time = std::chrono::days(settings.undrop_days),
+                         .vending = arguments.vending}};
   } else {
-    options.catalogs = ReadCatalogs(arguments.catalogs_file, settings);
+    options.catalogs = WithContext([&] { return arguments.catalogs_file; },
+                                   [&] { return ReadCatalogs(arguments.catalogs_file, settings, arguments.vending); });
   }
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
@@ -93,7 +139,12 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
   for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  const Server server(options);
+  Server server(options);
+  if (const std::string url = server.url(); url.starts_with("http://") && !IsLoopback(url.substr(url.rfind('/') + 1)))
+    std::println(stderr,
+                 "warning: tokens and storage keys will cross the network in the clear; add --tls-cert and --tls-key");
+  for (const auto& [catalog, token] : server.MakeFirstAdministrators())
+    std::println("The administrator's token for {}, shown only this once: {}", catalog, token);
   std::println("Serving {} at {}", JoinEach(options.catalogs, ", ", &CatalogSettings::name), server.url());
   std::fflush(stdout);
   int received = 0;
@@ -102,13 +153,35 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
 
 }  // namespace
 
+void AddVendingOptions(CLI::App& command, VendingSettings& vending) {
+  command
+      .add_option_function<std::string>(
+          "--vending",
+          [&vending](const std::string& word) {
+            vending.mode = FromWord<VendingSettings::Mode>(VendingSettings::kModeWords, word);
+          },
+          "Give engines temporary S3 keys, sign their requests, or neither (default: sts)")
+      ->transform(CLI::IsMember({"sts", "sign", "off"}, CLI::ignore_case))
+      ->option_text("sts|sign|off");
+  command.add_option("--role-arn", vending.role, "The role that those keys assume, which AWS needs")
+      ->option_text("ARN");
+  command.add_option("--sts-endpoint", vending.sts_endpoint, "Where to get them (default: the store's endpoint)")
+      ->option_text("URL");
+  command
+      .add_option_function<int>(
+          "--key-seconds", [&vending](int seconds) { vending.key_life = std::chrono::seconds(seconds); },
+          "How long they last (default: 3600)")
+      ->check(CLI::Range(900, 43'200))
+      ->option_text("N");
+}
+
 void AddServeCommand(CLI::App& app, Action& action) {
   const auto arguments = std::make_shared<ServeArguments>();
   HttpOptions& http = arguments->options.http;
   CLI::App& command = *app.add_subcommand("serve", "Serve the catalog to other engines over Iceberg's REST protocol.");
   command
       .add_option("--listen", arguments->listen,
-                  "A loopback address; port 0 takes any free one (default: 127.0.0.1:8181)")
+                  "Only loopback, unless with --auth; port 0 takes any free one (default: 127.0.0.1:8181)")
       ->option_text("HOST:PORT");
   CLI::Option* roots = command
                            .add_option("--storage-root", arguments->roots,
@@ -135,6 +208,7 @@ void AddServeCommand(CLI::App& app, Action& action) {
       ->check(CLI::Range(1, 86'400))
       ->option_text("SECONDS");
   command.add_flag("--quiet", arguments->options.quiet, "Log only the server's own faults");
+  AddAuthOptions(command, *arguments);
   command.footer(
       "Example:\n  tarn serve --warehouse s3://lake/tables --catalog postgresql://db/tarn\n  tarn connect spark");
   command.callback([arguments, &action] {

@@ -44,6 +44,10 @@ class Workspace {
  public:
   explicit Workspace(const Settings& settings);
 
+  [[nodiscard]] RoutingStore& store() { return store_; }
+  [[nodiscard]] const Environment& environment() const { return environment_; }
+  [[nodiscard]] Catalog& catalog() { return *catalog_; }
+  [[nodiscard]] Lake& lake() { return lake_; }
   [[nodiscard]] Session& session() { return session_; }
 
  private:

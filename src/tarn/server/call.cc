@@ -1,5 +1,9 @@
 #include "tarn/server/call.h"
 
+#include <algorithm>
+#include <ranges>
+
+#include "tarn/access/change_rules.h"
 #include "tarn/base/compression.h"
 #include "tarn/base/text.h"
 #include "tarn/server/receipts.h"
@@ -44,27 +48,77 @@ TableName Call::NameIn(const Json& body) const {
   return found;
 }
 
-rows::Entry Call::Entry() const { return rows::Require(*catalog().database().Take(), kind(), name()); }
+rows::Entry Call::Entry() const {
+  if (!entry_) entry_ = caller_.Reach(*catalog().database().Take(), Privilege::kSelect, kind(), name());
+  return *entry_;
+}
+
+void Call::Check(Rule rule) const {
+  const auto require = [&](Privilege privilege) {
+    if (privilege != Privilege::kCreate && names_relation())
+      entry_ = caller_.Reach(*catalog().database().Take(), privilege, kind(), name());
+    else
+      caller_.Require(privilege, Securable::Of(space()));
+  };
+  if (caller_.is_administrator()) return;
+  switch (rule) {
+    case Rule::kSignedIn: return;
+    case Rule::kSight: return caller_.RequireSight(*catalog().database().Take(), space());
+    case Rule::kSelect: return require(Privilege::kSelect);
+    case Rule::kModify: return require(Privilege::kModify);
+    case Rule::kAlter: return require(Privilege::kAlter);
+    case Rule::kDrop: return require(Privilege::kDrop);
+    case Rule::kCreate: return require(Privilege::kCreate);
+    case Rule::kAdministrator: return caller_.RequireAdministrator("use this route");
+  }
+}
+
+void Call::Authorize(std::span<const CatalogChange> changes) const {
+  AuthorizeChanges(*catalog().database().Take(), caller_, catalog().warehouse(), changes);
+}
+
+AuditEvent Call::Event() const {
+  AuditEvent event{.principal = caller_.self().name, .address = request_.peer};
+  for (const char* part : {"{namespace}", "{table}", "{view}", "{id}"}) {
+    if (const std::string* text = Parameter(part))
+      event.object.append(event.object.empty() ? "" : ".").append(*text, 0, 2048);
+  }
+  std::ranges::replace(event.object, kLevelSeparator, '.');
+  return event;
+}
 
 Reply Call::Commit(std::span<const CatalogChange> changes, Reply reply) const {
+  // The first check keeps the server from writing anything for a caller who may not. The second holds if names have
+  // moved.
+  Authorize(changes);
+  const auto authorize = [&](Database& database) {
+    AuthorizeChanges(database, caller_, catalog().warehouse(), changes);
+  };
   std::set<TableName> tables;
   for (const CatalogChange& change : changes) {
     if (const auto* table = std::get_if<ChangeTable>(&change)) tables.insert(table->table);
   }
   const bool shows_version = reply.status == 200 && reply.body.empty() && reply.table_file.empty();
   served_.queue.Run(tables, request_.Header(rest::kClientHeader), [&] {
-    catalog().Apply(changes, [&](Database& database, const SqlCatalog::Versions& versions) {
+    catalog().Apply(changes, authorize, [&](Database& database, const SqlCatalog::Versions& versions) {
+      if (served_.guard) {
+        RecordOwner(database, caller_, changes, versions);
+        for (AuditEvent event = Event(); const CatalogChange& change : changes) {
+          Describe(change, event);
+          WriteAudit(database, event, environment().clock.NowMs());
+        }
+      }
       if (shows_version)
         (versions.at(0).kind == Relation::kView ? reply.view_file : reply.table_file) = versions[0].file;
-      if (!KeepReceipt(database, request_, reply, environment().clock.NowMs()))
+      if (!KeepReceipt(database, *this, reply))
         throw Error(ErrorKind::kConflict, "another request has the same idempotency key");
     });
   });
+  MarkAudited();
   return reply;
 }
 
-Reply Call::List(const char* key, const std::function<std::vector<std::string>(const std::string&, size_t)>& list,
-                 const std::function<Json(const std::string&)>& describe) const {
+Reply Call::List(const Namespace& space, std::optional<Relation> kind) const {
   constexpr size_t kLargestPage = 10'000;
   size_t limit = INT32_MAX;
   std::string after;
@@ -76,13 +130,29 @@ Reply Call::List(const char* key, const std::function<std::vector<std::string>(c
     if (!after.empty())
       WithContext([] { return "the page token is not one of this server's"; }, [&] { CheckName(after); });
   }
-  std::vector<std::string> names = list(after, limit + 1);
+  std::vector<std::string> names;
+  const auto visible = caller_.Visible(*catalog().database().Take(), space, kind);
+  if (visible) {
+    if (visible->empty() && !space.empty()) rows::RequireNamespace(*catalog().database().Take(), space);
+    names.assign_range(std::ranges::subrange(visible->upper_bound(after), visible->end()) |
+                       std::views::take(limit + 1));
+  } else {
+    const auto reader = catalog().Read();
+    if (!space.empty()) std::ignore = reader->LoadNamespace(space);
+    names = kind ? reader->List(*kind, space, after, limit + 1) : reader->ListNamespaces(space, after, limit + 1);
+  }
+  const char* key = kind ? "identifiers" : "namespaces";
   Json page = {{key, Json::array()}, {"next-page-token", nullptr}};
   if (names.size() > limit) {
     names.pop_back();
     page["next-page-token"] = ToHex(names.back());
   }
-  for (const std::string& item : names) page[key].push_back(describe(item));
+  for (const std::string& item : names) {
+    if (kind)
+      page[key].push_back(rest::ToJson(TableName{space, item}));
+    else
+      page[key].emplace_back(space).push_back(item);
+  }
   return Reply::Of(page);
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "tarn/access/caller.h"
 #include "tarn/catalog/rest_json.h"
 #include "tarn/server/http.h"
 #include "tarn/server/served_catalog.h"
@@ -18,6 +20,9 @@ struct Reply {
   std::string table_file;
   std::string view_file;
 
+  /// Of a table that is to come with a way into its storage.
+  std::optional<TableName> vends_for;
+
   [[nodiscard]] static Reply Of(const Json& json) { return {.body = json.dump()}; }
   [[nodiscard]] static Reply Of(const rest::ErrorReply& error) { return {error.status, error.Body()}; }
   [[nodiscard]] static Reply NoContent() { return {.status = 204}; }
@@ -25,12 +30,41 @@ struct Reply {
 
 using Parameters = std::map<std::string, std::string, std::less<>>;
 
+/// What a caller needs before a route runs. Whatever it says, a route lists only what the caller may see, and commits
+/// only what the caller may change.
+enum class Rule : uint8_t {
+  kSignedIn,
+  kSight,  ///< Any privilege on, above or under the path's namespace.
+  // A privilege on the path's table or view, or else on its namespace.
+  kSelect,
+  kModify,
+  kAlter,
+  kDrop,
+  kCreate,
+  kAdministrator,
+};
+
 /// One request to a route of a catalog.
 class Call {
  public:
   /// `parameters` are those of the path, in braces, and of the query.
-  Call(const HttpRequest& request, Parameters parameters, ServedCatalog& served)
-      : request_(request), parameters_(std::move(parameters)), served_(served) {}
+  Call(const HttpRequest& request, Parameters parameters, ServedCatalog& served, const Caller& caller)
+      : request_(request), parameters_(std::move(parameters)), served_(served), caller_(caller) {}
+
+  [[nodiscard]] const Caller& caller() const { return caller_; }
+  [[nodiscard]] const Parameters& parameters() const { return parameters_; }
+
+  /// Throws Denied or NoSuchName unless the caller meets `rule`.
+  void Check(Rule rule) const;
+  /// The same for changes. Commit() does this too.
+  void Authorize(std::span<const CatalogChange> changes) const;
+  void Authorize(const CatalogChange& change) const { Authorize({&change, 1}); }
+
+  /// The call as the audit log is to have it, less its action.
+  [[nodiscard]] AuditEvent Event() const;
+  /// Whether it made changes, each of which has its own entry in the audit log.
+  [[nodiscard]] bool is_audited() const { return is_audited_; }
+  void MarkAudited() const { is_audited_ = true; }
 
   [[nodiscard]] const HttpRequest& request() const { return request_; }
   [[nodiscard]] ServedCatalog& served() const { return served_; }
@@ -44,12 +78,15 @@ class Call {
   [[nodiscard]] Json Body() const;
   [[nodiscard]] Namespace space() const;
   [[nodiscard]] Relation kind() const { return Parameter("{view}") != nullptr ? Relation::kView : Relation::kTable; }
+  [[nodiscard]] bool names_relation() const {
+    return Parameter("{table}") != nullptr || Parameter("{view}") != nullptr;
+  }
   [[nodiscard]] TableName name() const;
 
   /// A new name in the path's namespace.
   [[nodiscard]] TableName NameIn(const Json& body) const;
 
-  /// The record of the path's table or view. Throws NoSuchName.
+  /// The record of the path's table or view, on which the caller must have SELECT.
   [[nodiscard]] rows::Entry Entry() const;
 
   /// Commits, and returns `reply`. If that is empty with status 200, it becomes the table or view that was written.
@@ -59,21 +96,29 @@ class Call {
     return Commit({&change, 1}, std::move(reply));
   }
 
-  /// One page of what `list(after, limit)` gives, or all of it if the request asks for no page.
-  [[nodiscard]] Reply List(const char* key,
-                           const std::function<std::vector<std::string>(const std::string&, size_t)>& list,
-                           const std::function<Json(const std::string&)>& describe) const;
+  /// One page of the names in `space` that the caller may see, or all of them if the request asks for no page.
+  /// With no `kind`, they are those of namespaces.
+  [[nodiscard]] Reply List(const Namespace& space, std::optional<Relation> kind) const;
 
  private:
   const HttpRequest& request_;
   Parameters parameters_;
   ServedCatalog& served_;
+  const Caller& caller_;
+  mutable std::optional<rows::Entry> entry_;  ///< The one that was checked, whatever its name has come to mean.
+  mutable bool is_audited_ = false;
 };
 
 struct Route {
+  Route(std::string_view its_endpoint, const char* its_action, Rule its_rule, Reply (*its_answer)(const Call&),
+        bool is_quick = false)
+      : endpoint(its_endpoint), action(its_action), rule(its_rule), answer(its_answer), quick(is_quick) {}
+
   std::string_view endpoint;  ///< As in `GET /v1/{prefix}/namespaces`.
+  const char* action;         ///< For the audit log.
+  Rule rule;
   Reply (*answer)(const Call&);
-  bool quick = false;  ///< It reads one row of the database, and does nothing else.
+  bool quick;  ///< It reads one row of the database, and does nothing else.
 };
 
 [[nodiscard]] std::vector<Route> NamespaceRoutes();
@@ -81,5 +126,8 @@ struct Route {
 [[nodiscard]] std::vector<Route> TableRoutes();
 [[nodiscard]] std::vector<Route> ViewRoutes();
 [[nodiscard]] std::vector<Route> PlanRoutes();
+[[nodiscard]] std::vector<Route> StorageRoutes();
+[[nodiscard]] std::vector<Route> AccessRoutes();
+[[nodiscard]] std::vector<Route> ScimRoutes();
 
 }  // namespace tarn

@@ -54,11 +54,12 @@ std::string Head(const HttpResponse& response, bool keep_alive) {
   return head += "\r\n";
 }
 
-HttpRequest Convert(http::request<http::string_body> message) {
+HttpRequest Convert(http::request<http::string_body> message, const std::string& peer) {
   HttpRequest request{.method = message.method_string(),
                       .target = message.target(),
                       .body = std::move(message.body()),
-                      .arrival = Clock::now()};
+                      .arrival = Clock::now(),
+                      .peer = peer};
   for (const auto& field : message) request.headers[Lower(field.name_string())] = field.value();
   return request;
 }
@@ -70,7 +71,7 @@ class HttpServer::Listener {
   Listener(HttpOptions options, HttpService& service) : options_(std::move(options)), service_(service) {
     for (size_t i = 0; i < options_.threads; ++i) networks_.emplace_back(1);
     if (!options_.certificate_file.empty()) LoadCertificate();
-    const tcp::endpoint wanted(LoopbackAddress(), options_.port);
+    const tcp::endpoint wanted(Address(), options_.port);
     try {
       endpoint_ = acceptor_.emplace(networks_[0], wanted).local_endpoint();
     } catch (const boost::system::system_error& error) {
@@ -107,14 +108,15 @@ class HttpServer::Listener {
   }
 
  private:
-  [[nodiscard]] asio::ip::address LoopbackAddress() const {
+  [[nodiscard]] asio::ip::address Address() const {
     boost::system::error_code invalid;
     auto address = asio::ip::make_address(options_.host == "localhost" ? "127.0.0.1" : options_.host, invalid);
-    if (invalid || !address.is_loopback())
+    if (options_.loopback_only && (invalid || !address.is_loopback()))
       throw Error(ErrorKind::kInvalidInput,
-                  "cannot listen on {}: the server has no access control, so it takes only a loopback address, such as "
-                  "127.0.0.1",
+                  "cannot listen on {}: without --auth the server takes only a loopback address, such as 127.0.0.1",
                   options_.host);
+    if (invalid)
+      throw Error(ErrorKind::kInvalidInput, "cannot listen on {}: give an IP address, such as 0.0.0.0", options_.host);
     return address;
   }
 
@@ -159,6 +161,7 @@ class HttpServer::Listener {
     if (connections_ > options_.max_connections)
       co_return co_await Refuse(stream, 503,
                                 std::format("the server is at its limit of {} connections", options_.max_connections));
+    const std::string peer = beast::get_lowest_layer(stream).socket().remote_endpoint().address().to_string();
     beast::flat_buffer buffer;
     for (bool keep_alive = true; keep_alive;) {
       http::request_parser<http::string_body> parser;
@@ -183,7 +186,7 @@ class HttpServer::Listener {
         co_return;
       if (failure) co_return co_await Refuse(stream, 400, "the request is not HTTP: " + failure.message());
       keep_alive = parser.keep_alive();
-      const HttpRequest request = Convert(parser.release());
+      const HttpRequest request = Convert(parser.release(), peer);
       std::optional<HttpResponse> response = service_.AnswerAtOnce(request);
       if (!response) response = co_await Work(request);
       keep_alive &= !stopping_;

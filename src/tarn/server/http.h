@@ -17,6 +17,7 @@ struct HttpRequest {
   HttpHeaders headers;
   std::string body;
   std::chrono::steady_clock::time_point arrival;
+  std::string peer;  ///< The client's IP address.
 
   /// Empty if it is absent.
   [[nodiscard]] std::string_view Header(std::string_view name) const {
@@ -51,12 +52,13 @@ struct HttpOptions {
   uint16_t port = 0;             ///< 0 for any that is free.
   std::string certificate_file;  ///< With `key_file`, turns on TLS.
   std::string key_file;
+  bool loopback_only = true;
   size_t threads = 1;
   size_t max_connections = 1024;
   std::chrono::seconds timeout{60};  ///< For a request to arrive whole, and for a response to leave.
 };
 
-/// Serves HTTP/1.1 on loopback. Destroying it finishes the requests under way.
+/// Serves HTTP/1.1. Destroying it finishes the requests under way.
 class HttpServer {
  public:
   HttpServer(const HttpOptions& options, HttpService& service);

@@ -10,19 +10,11 @@ Reply Describe(const Namespace& space, const Properties& properties) {
 Reply List(const Call& call) {
   const std::string* key = call.Parameter("parent");
   const Namespace parent = rows::FromKey(key != nullptr ? *key : "");
-  const auto reader = call.catalog().Read();
   if (!parent.empty()) {
     CheckNamespace(parent);
-    std::ignore = reader->LoadNamespace(parent);
+    call.caller().RequireSight(*call.catalog().database().Take(), parent);
   }
-  return call.List(
-      "namespaces",
-      [&](const std::string& after, size_t limit) { return reader->ListNamespaces(parent, after, limit); },
-      [&](const std::string& name) {
-        Json levels = parent;
-        levels.push_back(name);
-        return levels;
-      });
+  return call.List(parent, std::nullopt);
 }
 
 Reply Create(const Call& call) {
@@ -64,12 +56,13 @@ Reply ChangeProperties(const Call& call) {
 }  // namespace
 
 std::vector<Route> NamespaceRoutes() {
-  return {{"GET /v1/{prefix}/namespaces", List},
-          {"POST /v1/{prefix}/namespaces", Create},
-          {"GET /v1/{prefix}/namespaces/{namespace}", Load, true},
-          {"HEAD /v1/{prefix}/namespaces/{namespace}", Exists, true},
-          {"DELETE /v1/{prefix}/namespaces/{namespace}", Drop},
-          {"POST /v1/{prefix}/namespaces/{namespace}/properties", ChangeProperties}};
+  using enum Rule;
+  return {{"GET /v1/{prefix}/namespaces", "list-namespaces", kSignedIn, List},
+          {"POST /v1/{prefix}/namespaces", "create-namespace", kSignedIn, Create},
+          {"GET /v1/{prefix}/namespaces/{namespace}", "load-namespace", kSight, Load},
+          {"HEAD /v1/{prefix}/namespaces/{namespace}", "find-namespace", kSight, Exists},
+          {"DELETE /v1/{prefix}/namespaces/{namespace}", "drop-namespace", kDrop, Drop},
+          {"POST /v1/{prefix}/namespaces/{namespace}/properties", "alter-namespace", kAlter, ChangeProperties}};
 }
 
 }  // namespace tarn

@@ -95,10 +95,11 @@ Reply FetchTasks(const Call& call) {
 }  // namespace
 
 std::vector<Route> PlanRoutes() {
-  return {{"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan", Plan},
-          {"GET /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan/{plan-id}", FetchResult},
-          {"DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan/{plan-id}", Cancel},
-          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/tasks", FetchTasks}};
+  using enum Rule;
+  return {{"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan", "plan-scan", kSelect, Plan},
+          {"GET /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan/{plan-id}", "plan-scan", kSelect, FetchResult},
+          {"DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan/{plan-id}", "cancel-plan", kSelect, Cancel},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/tasks", "plan-scan", kSelect, FetchTasks}};
 }
 
 }  // namespace tarn

@@ -1,18 +1,15 @@
 // The routes that are alike for tables and views, and Tarn's own for any changes.
 
+#include "tarn/access/change_rules.h"
 #include "tarn/server/call.h"
+#include "tarn/server/storage_access.h"
 
 namespace tarn {
 namespace {
 
 template <Relation kKind>
 Reply List(const Call& call) {
-  const Namespace space = call.space();
-  const auto reader = call.catalog().Read();
-  std::ignore = reader->LoadNamespace(space);
-  return call.List(
-      "identifiers", [&](const std::string& after, size_t limit) { return reader->List(kKind, space, after, limit); },
-      [&](const std::string& name) { return rest::ToJson(TableName{space, name}); });
+  return call.List(call.space(), kKind);
 }
 
 Reply Exists(const Call& call) {
@@ -23,6 +20,7 @@ Reply Exists(const Call& call) {
 Reply Load(const Call& call) {
   Reply reply;
   (call.kind() == Relation::kView ? reply.view_file : reply.table_file) = call.Entry().metadata_file;
+  if (call.kind() == Relation::kTable) reply.vends_for = call.name();
   return reply;
 }
 
@@ -40,11 +38,14 @@ Reply Register(const Call& call) {
   const RegisterTable change{call.NameIn(body), body.at("metadata-location"), kKind,
                              OptionalMember<bool>(body, "overwrite").value_or(false)};
   if (!change.overwrite) rows::RequireFreeName(*call.catalog().database().Take(), kKind, change.table);
-  return call.Commit(change);
+  return call.Commit(change, {.vends_for = kKind == Relation::kTable ? std::optional(change.table) : std::nullopt});
 }
 
 Reply ChooseLocation(const Call& call) {
-  return Reply::Of({{"location", call.catalog().ChooseLocation(rest::NameFromJson(call.Body()), {}).uri()}});
+  const TableName name = rest::NameFromJson(call.Body());
+  const Location folder = ChooseFolder(call.catalog(), call.caller(), name);
+  return {.body = std::format(R"({{"location":{},{}}})", Json(folder.uri()).dump(),
+                              AccessToNewTable(call, name.space, folder).members)};
 }
 
 Reply CommitAnything(const Call& call) {
@@ -62,18 +63,19 @@ Reply CommitAnything(const Call& call) {
 
 std::vector<Route> RelationRoutes() {
   using enum Relation;
-  return {{"GET /v1/{prefix}/namespaces/{namespace}/tables/{table}", Load, true},
-          {"GET /v1/{prefix}/namespaces/{namespace}/views/{view}", Load, true},
-          {"HEAD /v1/{prefix}/namespaces/{namespace}/tables/{table}", Exists, true},
-          {"HEAD /v1/{prefix}/namespaces/{namespace}/views/{view}", Exists, true},
-          {"GET /v1/{prefix}/namespaces/{namespace}/tables", List<kTable>},
-          {"GET /v1/{prefix}/namespaces/{namespace}/views", List<kView>},
-          {"POST /v1/{prefix}/tables/rename", Rename<kTable>},
-          {"POST /v1/{prefix}/views/rename", Rename<kView>},
-          {"POST /v1/{prefix}/namespaces/{namespace}/register", Register<kTable>},
-          {"POST /v1/{prefix}/namespaces/{namespace}/register-view", Register<kView>},
-          {rest::kLocationEndpoint, ChooseLocation},
-          {rest::kCommitEndpoint, CommitAnything}};
+  using enum Rule;
+  return {{"GET /v1/{prefix}/namespaces/{namespace}/tables/{table}", "load-table", kSelect, Load, true},
+          {"GET /v1/{prefix}/namespaces/{namespace}/views/{view}", "load-view", kSelect, Load, true},
+          {"HEAD /v1/{prefix}/namespaces/{namespace}/tables/{table}", "find-table", kSelect, Exists, true},
+          {"HEAD /v1/{prefix}/namespaces/{namespace}/views/{view}", "find-view", kSelect, Exists, true},
+          {"GET /v1/{prefix}/namespaces/{namespace}/tables", "list-tables", kSight, List<kTable>},
+          {"GET /v1/{prefix}/namespaces/{namespace}/views", "list-views", kSight, List<kView>},
+          {"POST /v1/{prefix}/tables/rename", "rename", kSignedIn, Rename<kTable>},
+          {"POST /v1/{prefix}/views/rename", "rename", kSignedIn, Rename<kView>},
+          {"POST /v1/{prefix}/namespaces/{namespace}/register", "register", kAdministrator, Register<kTable>},
+          {"POST /v1/{prefix}/namespaces/{namespace}/register-view", "register", kAdministrator, Register<kView>},
+          {rest::kLocationEndpoint, "choose-location", kSignedIn, ChooseLocation},
+          {rest::kCommitEndpoint, "commit", kSignedIn, CommitAnything}};
 }
 
 }  // namespace tarn

@@ -4,6 +4,7 @@
 
 #include "tarn/base/compression.h"
 #include "tarn/format/metadata_json.h"
+#include "tarn/server/storage_access.h"
 
 namespace tarn {
 namespace {
@@ -61,10 +62,14 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
   // A cache must not hide that a file is gone, where that is cheap to learn.
   if (loads && (file.starts_with("file:") || file.starts_with('/')) && !call.served().store.Exists(Location(file)))
     return PlainResponse(request, Missing(file));
-  const std::string etag = std::format(R"("{:x}{}")", std::hash<std::string>()(file), refs_only ? "-refs" : "");
+  // New keys make a new tag, so a client is never told to keep ones that have expired.
+  const std::shared_ptr<const StorageAccess> access = AccessToTable(call, reply, cached_only);
+  if (!access) return std::nullopt;
+  const std::string etag =
+      std::format(R"("{:x}{}{}")", std::hash<std::string>()(file), refs_only ? "-refs" : "", access->tag);
   if (loads && request.Header("if-none-match").contains(etag)) return HttpResponse{304, {{"ETag", etag}}};
   const bool gzip = AcceptsGzip(request);
-  const std::string key = std::format("{:d}{:d}{}", refs_only, gzip, file);
+  const std::string key = std::format("{:d}{:d}{} {}", refs_only, gzip, access->tag, file);
   std::shared_ptr<const std::string> body = call.served().responses.Find(key);
   if (!body) {
     if (cached_only) return std::nullopt;
@@ -73,7 +78,8 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
       const std::string metadata =
           is_view ? SerializeViewMetadata(*files.ReadView(file)) : TableJson(files, file, refs_only);
       body = Encode(
-          std::format(R"({{"metadata-location":{},"metadata":{},"config":{{}}}})", Json(file).dump(), metadata), gzip);
+          std::format(R"({{"metadata-location":{},"metadata":{},{}}})", Json(file).dump(), metadata, access->members),
+          gzip);
     } catch (const Error& error) {
       // To the sender of a commit, a 4xx would mean that it has failed.
       if (!loads) throw Error(ErrorKind::kCommitUnknown, "{}", error.what());

@@ -20,9 +20,14 @@ class RestService final : public HttpService {
 
  private:
   std::optional<HttpResponse> Handle(const HttpRequest& request, bool at_once);
-  std::optional<HttpResponse> Dispatch(const HttpRequest& request, Router::Match& match, bool at_once);
-  [[nodiscard]] HttpResponse AnswerServerRoute(const HttpRequest& request, const Router::Match& match);
-  [[nodiscard]] Reply Config(const Parameters& parameters);
+  /// `event` gains what is learnt of the caller and the object.
+  std::optional<HttpResponse> Dispatch(const HttpRequest& request, Router::Match& match, ServedCatalog& served,
+                                       bool at_once, AuditEvent& event);
+  [[nodiscard]] HttpResponse AnswerServerRoute(const HttpRequest& request, const Router::Match& match,
+                                               ServedCatalog& served, AuditEvent& event);
+  /// Null if the request names one that the server lacks.
+  [[nodiscard]] ServedCatalog* CatalogOf(const Router::Match& match);
+  [[nodiscard]] Reply Config(ServedCatalog& served, const Caller& caller) const;
 
   std::deque<ServedCatalog>& catalogs_;
   Monitor& monitor_;

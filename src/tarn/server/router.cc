@@ -16,9 +16,20 @@ std::string Decode(std::string text) {
 
 }  // namespace
 
+Parameters ParseForm(std::string_view text) {
+  Parameters parameters;
+  for (const std::string& pair : Split(text, '&')) {
+    const size_t equals = pair.find('=');
+    if (!pair.starts_with('{'))
+      parameters[pair.substr(0, equals)] = equals == std::string::npos ? "" : Decode(pair.substr(equals + 1));
+  }
+  return parameters;
+}
+
 Router::Router() {
   constexpr std::string_view kStart = " /v1/{prefix}/";
-  for (const auto& routes : {RelationRoutes(), TableRoutes(), NamespaceRoutes(), ViewRoutes(), PlanRoutes()}) {
+  for (const auto& routes : {RelationRoutes(), TableRoutes(), NamespaceRoutes(), ViewRoutes(), PlanRoutes(),
+                             StorageRoutes(), AccessRoutes(), ScimRoutes()}) {
     for (const Route& route : routes) {
       const size_t start = route.endpoint.find(kStart);
       patterns_.push_back({route, std::string(route.endpoint.substr(0, start)),
@@ -30,12 +41,8 @@ Router::Router() {
 Router::Match Router::Find(const HttpRequest& request) const {
   const size_t query = request.target.find('?');
   Match match{.path = request.target.substr(0, query)};
-  for (const std::string& pair :
-       query == std::string::npos ? std::vector<std::string>() : Split(request.target.substr(query + 1), '&')) {
-    const size_t equals = pair.find('=');
-    if (!pair.starts_with('{'))
-      match.parameters[pair.substr(0, equals)] = equals == std::string::npos ? "" : Decode(pair.substr(equals + 1));
-  }
+  if (query != std::string::npos) match.parameters = ParseForm(request.target.substr(query + 1));
+  if (match.path.starts_with("/scim/")) match.path.insert(0, "/v1");
   constexpr std::string_view kVersion = "/v1/";
   if (!match.path.starts_with(kVersion)) return match;
   // The path is split before it is decoded, since a name may hold a slash.

@@ -7,6 +7,9 @@
 
 namespace tarn {
 
+/// The parameters of a query or a form.
+[[nodiscard]] Parameters ParseForm(std::string_view text);
+
 /// Finds the route of a request. The catalog's name may be left out of its path.
 class Router {
  public:

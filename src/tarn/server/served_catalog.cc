@@ -15,9 +15,9 @@ LocationGate GateFor(const CatalogSettings& settings) {
   const bool plain = !settings.name.empty() && std::ranges::all_of(settings.name, [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-';
   });
-  if (!plain ||
-      std::ranges::contains(std::array{"config", "oauth", "namespaces", "tables", "views", "transactions", "tarn"},
-                            settings.name))
+  if (!plain || std::ranges::contains(std::array{"config", "oauth", "namespaces", "tables", "views", "transactions",
+                                                 "tarn", "access", "scim"},
+                                      settings.name))
     throw Error(ErrorKind::kInvalidInput,
                 "{:?} cannot name a catalog; use letters, digits, - and _, and no word of the REST protocol",
                 settings.name);
@@ -34,7 +34,7 @@ LocationGate GateFor(const CatalogSettings& settings) {
 
 }  // namespace
 
-ServedCatalog::ServedCatalog(const CatalogSettings& given, size_t threads, Clock& clock)
+ServedCatalog::ServedCatalog(const CatalogSettings& given, size_t threads, Clock& clock, OidcVerifier* oidc)
     : settings(given),
       gate(GateFor(given)),
       store(kStorageMemoryBytes, given.s3),
@@ -44,6 +44,7 @@ ServedCatalog::ServedCatalog(const CatalogSettings& given, size_t threads, Clock
       catalog(OpenDatabase(given.database), {Location(given.warehouse), given.undrop_time, gate},
               services.environment) {
   std::ignore = catalog.database().Take();
+  if (oidc != nullptr) guard = std::make_unique<Guard>(catalog, *oidc, given.vending, store.s3(), services.environment);
 }
 
 }  // namespace tarn

@@ -4,6 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "tarn/access/audit.h"
+#include "tarn/access/authenticator.h"
+#include "tarn/access/vendor.h"
 #include "tarn/catalog/sql_catalog.h"
 #include "tarn/server/commit_queue.h"
 #include "tarn/storage/routing_store.h"
@@ -19,19 +22,42 @@ struct CatalogSettings {
   std::vector<std::string> roots;  ///< Where else clients may put or register tables.
   S3Settings s3;
   std::chrono::milliseconds undrop_time = kDefaultUndropTime;
+  VendingSettings vending;  ///< Only a server with authentication vends.
 };
 
 struct ServerPlan;
 
+/// The part of a reply that lets a caller into one table's storage.
+struct StorageAccess {
+  std::string members = R"("config":{})";  ///< Of a JSON object.
+  std::string tag;                         ///< Differs whenever they do.
+  int64_t renew_ms = INT64_MAX;
+};
+
+/// What a server with authentication keeps for a catalog.
+struct Guard {
+  Guard(SqlCatalog& catalog, OidcVerifier& oidc, const VendingSettings& vending, S3Store& store,
+        const Environment& environment)
+      : authenticator(catalog, oidc, environment),
+        audit(catalog.writes(), environment.clock),
+        vendor(vending, store, environment.clock) {}
+  Authenticator authenticator;
+  AuditBuffer audit;
+  Vendor vendor;
+  LruCache<StorageAccess> accesses{size_t{16} << 20};
+};
+
 /// One catalog, and what a server keeps in memory for it.
 struct ServedCatalog {
-  ServedCatalog(const CatalogSettings& given, size_t threads, Clock& clock);
+  /// With no `oidc`, it has no authentication.
+  ServedCatalog(const CatalogSettings& given, size_t threads, Clock& clock, OidcVerifier* oidc);
 
   CatalogSettings settings;
   LocationGate gate;
   RoutingStore store;
   TableServices services;
   SqlCatalog catalog;
+  std::unique_ptr<Guard> guard;
   CommitQueue queue;
   LruCache<std::string> responses{size_t{12} << 20};  ///< Of loads, by metadata file and form.
   LruCache<ServerPlan> plans{size_t{64} << 20};

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "tarn/access/tokens.h"
 #include "tarn/server/receipts.h"
 #include "tarn/server/rest_service.h"
 
@@ -29,14 +30,21 @@ void CheckApart(const ServedCatalog& a, const ServedCatalog& b) {
   }
 }
 
-std::deque<ServedCatalog> OpenCatalogs(const ServerOptions& options, Clock& clock) {
+std::deque<ServedCatalog> OpenCatalogs(const ServerOptions& options, Clock& clock, OidcVerifier& oidc) {
   std::deque<ServedCatalog> catalogs;
   for (const CatalogSettings& settings : options.catalogs) {
-    WithContext([&] { return "catalog " + settings.name; },
-                [&] { catalogs.emplace_back(settings, options.http.threads, clock); });
+    WithContext(
+        [&] { return "catalog " + settings.name; },
+        [&] { catalogs.emplace_back(settings, options.http.threads, clock, options.authenticates ? &oidc : nullptr); });
     for (size_t i = 0; i + 1 < catalogs.size(); ++i) CheckApart(catalogs[i], catalogs.back());
   }
   return catalogs;
+}
+
+HttpOptions HttpOptionsOf(const ServerOptions& options) {
+  HttpOptions http = options.http;
+  http.loopback_only = !options.authenticates;
+  return http;
 }
 
 }  // namespace
@@ -45,14 +53,28 @@ class Server::Parts {
  public:
   Parts(const ServerOptions& options, Clock& clock)
       : monitor_(options.quiet),
-        catalogs_(OpenCatalogs(options, clock)),
+        audit_time_(options.audit_time),
+        oidc_(options.issuers, options.ca_file, clock),
+        catalogs_(OpenCatalogs(options, clock, oidc_)),
         service_(catalogs_, monitor_),
         chores_([this](const std::stop_token& stop) { DoChores(stop); }),
-        http_(options.http, service_) {}
+        http_(HttpOptionsOf(options), service_) {}
+
+  [[nodiscard]] std::deque<ServedCatalog>& catalogs() { return catalogs_; }
 
   [[nodiscard]] std::string url() const { return http_.url(); }
 
  private:
+  void Expire(ServedCatalog& served) {
+    const int64_t now_ms = served.services.environment.clock.NowMs();
+    ExpireReceipts(served.catalog, now_ms);
+    if (!served.guard) return;
+    served.catalog.writes().Run([&](Database& database) {
+      tokens::ForgetExpiredSessions(database, now_ms);
+      ExpireAudit(database, now_ms - audit_time_.count());
+    });
+  }
+
   /// The last round comes after the last request.
   void DoChores(const std::stop_token& stop) {
     std::mutex mutex;
@@ -64,7 +86,8 @@ class Server::Parts {
       for (ServedCatalog& served : catalogs_) {
         try {
           served.catalog.WriteHints();
-          if (round % kPeriodsPerExpiry == 0) ExpireReceipts(served.catalog, served.services.environment.clock.NowMs());
+          if (served.guard) served.guard->audit.Flush();
+          if (round % kPeriodsPerExpiry == 1) Expire(served);
         } catch (const std::exception& error) {
           monitor_.LogFault(error.what());
         }
@@ -74,6 +97,8 @@ class Server::Parts {
   }
 
   Monitor monitor_;
+  std::chrono::milliseconds audit_time_;
+  OidcVerifier oidc_;
   std::deque<ServedCatalog> catalogs_;
   RestService service_;
   std::jthread chores_;
@@ -85,5 +110,15 @@ Server::Server(const ServerOptions& options, Clock& clock) : parts_(std::make_un
 Server::~Server() = default;
 
 std::string Server::url() const { return parts_->url(); }
+
+std::map<std::string, std::string> Server::MakeFirstAdministrators() {
+  std::map<std::string, std::string> made;
+  for (ServedCatalog& served : parts_->catalogs()) {
+    if (!served.guard) continue;
+    if (auto token = served.guard->authenticator.MakeFirstAdministrator())
+      made[served.settings.name] = std::move(*token);
+  }
+  return made;
+}
 
 }  // namespace tarn

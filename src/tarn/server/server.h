@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "tarn/access/oidc.h"
 #include "tarn/server/http.h"
 #include "tarn/server/served_catalog.h"
 
@@ -13,6 +16,10 @@ struct ServerOptions {
   HttpOptions http;
   std::vector<CatalogSettings> catalogs;  ///< The first is the default.
   bool quiet = false;
+  bool authenticates = false;
+  std::vector<IssuerSettings> issuers;
+  std::string ca_file;  ///< For reaching those.
+  std::chrono::milliseconds audit_time = std::chrono::days(90);
 };
 
 /// The REST catalog server. It serves from its construction, and finishes the requests under way when destroyed.
@@ -24,6 +31,9 @@ class Server {
   ~Server();
 
   [[nodiscard]] std::string url() const;
+
+  /// Gives each catalog that has no administrator one. Returns their tokens, by the catalog's name.
+  [[nodiscard]] std::map<std::string, std::string> MakeFirstAdministrators();
 
  private:
   class Parts;

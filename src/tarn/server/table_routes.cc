@@ -1,7 +1,9 @@
+#include "tarn/access/change_rules.h"
 #include "tarn/base/text.h"
 #include "tarn/format/metadata_json.h"
 #include "tarn/format/update_json.h"
 #include "tarn/server/call.h"
+#include "tarn/server/storage_access.h"
 #include "tarn/storage/local_store.h"
 #include "tarn/table/table_definition.h"
 
@@ -34,8 +36,9 @@ TableUpdates Creation(const Call& call, const TableName& name, const Json& body)
   }
   std::string location = OptionalMember<std::string>(body, "location").value_or("");
   while (location.ends_with('/')) location.pop_back();
-  TableUpdates updates = DefineTable(definition, call.environment().random.Uuid(),
-                                     location.empty() ? call.catalog().ChooseLocation(name, {}).uri() : location);
+  TableUpdates updates =
+      DefineTable(definition, call.environment().random.Uuid(),
+                  location.empty() ? ChooseFolder(call.catalog(), call.caller(), name).uri() : location);
   updates.emplace_back(SetProperties{std::move(properties)});
   return updates;
 }
@@ -43,21 +46,24 @@ TableUpdates Creation(const Call& call, const TableName& name, const Json& body)
 Reply Create(const Call& call) {
   const Json body = call.Body();
   const TableName name = call.NameIn(body);
-  TableUpdates updates = Creation(call, name, body);
-  const TableMetadata table = ApplyUpdates(nullptr, "", updates, call.environment().clock.NowMs());
+  const ChangeTable change{name, GuardUpdates(nullptr, Creation(call, name, body))};
+  call.Authorize(change);
+  const TableMetadata table = ApplyUpdates(nullptr, "", change.change.updates, call.environment().clock.NowMs());
   call.catalog().CheckNewTable(name, table);
   // Some clients make no folders.
   if (const Location location(table.location); location.is_local()) {
     for (const char* folder : {"data", "metadata"}) MakeFolders((location / folder).path());
   }
   if (OptionalMember<bool>(body, "stage-create").value_or(false))
-    return {.body = std::format(R"({{"metadata":{},"config":{{}}}})", SerializeTableMetadata(table))};
-  return call.Commit(ChangeTable{name, GuardUpdates(nullptr, std::move(updates))});
+    return {.body = std::format(R"({{"metadata":{},{}}})", SerializeTableMetadata(table),
+                                AccessToNewTable(call, name.space, Location(table.location)).members)};
+  return call.Commit(change, {.vends_for = name});
 }
 
 Reply CommitTable(const Call& call) {
   const ChangeTable change{call.name(), TableChangeFromJson(call.Body())};
   if (change.change.creates_table()) {
+    call.Check(Rule::kCreate);
     if (const auto entry = rows::Find(*call.catalog().database().Take(), change.table);
         entry && entry->kind == Relation::kTable)
       throw Error(ErrorKind::kAlreadyExists, "Requirement failed: table already exists: {}", change.table.ToString());
@@ -115,13 +121,14 @@ Reply AwaitTurn(const Call& call) {
 }  // namespace
 
 std::vector<Route> TableRoutes() {
-  return {{"POST /v1/{prefix}/namespaces/{namespace}/tables", Create},
-          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}", CommitTable},
-          {"DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}", Drop},
-          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/undrop", Undrop},
-          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/metrics", Report},
-          {"POST /v1/{prefix}/transactions/commit", CommitTransaction},
-          {rest::kTurnEndpoint, AwaitTurn}};
+  using enum Rule;
+  return {{"POST /v1/{prefix}/namespaces/{namespace}/tables", "create-table", kCreate, Create},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}", "commit", kSignedIn, CommitTable},
+          {"DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}", "drop-table", kDrop, Drop},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/undrop", "undrop-table", kCreate, Undrop},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/metrics", "report-metrics", kSelect, Report},
+          {"POST /v1/{prefix}/transactions/commit", "commit", kSignedIn, CommitTransaction},
+          {rest::kTurnEndpoint, "await-turn", kModify, AwaitTurn}};
 }
 
 }  // namespace tarn

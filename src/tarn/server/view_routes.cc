@@ -1,3 +1,4 @@
+#include "tarn/access/change_rules.h"
 #include "tarn/format/update_json.h"
 #include "tarn/server/call.h"
 
@@ -20,7 +21,7 @@ Reply Create(const Call& call) {
   const auto location = OptionalMember<std::string>(body, "location");
   const std::vector<ViewUpdate> updates = {
       AssignUuid{call.environment().random.Uuid()},
-      SetLocation{location ? *location : call.catalog().ChooseLocation(name, {}).uri()},
+      SetLocation{location ? *location : ChooseFolder(call.catalog(), call.caller(), name).uri()},
       SetProperties{OptionalMember<Properties>(body, "properties").value_or(Properties())},
       AddSchema{SchemaFromJson(body.at("schema"))},
       AddViewVersion{version},
@@ -33,8 +34,13 @@ Reply Replace(const Call& call) {
   std::vector<ViewUpdate> updates;
   for (const Json& update : body.at("updates")) updates.push_back(ViewUpdateFromJson(update));
   constexpr int kAttempts = 10;
+  const auto current_file = [&] {
+    return call.caller()
+        .Reach(*call.catalog().database().Take(), Privilege::kAlter, Relation::kView, call.name())
+        .metadata_file;
+  };
   for (int attempt = 1;; ++attempt) {
-    const std::string file = call.Entry().metadata_file;
+    const std::string file = current_file();
     const ViewPtr base = call.catalog().files().ReadView(file);
     ForEachItem(body, "requirements", [&](const Json& requirement) {
       if (requirement.at("type") != "assert-view-uuid")
@@ -45,7 +51,7 @@ Reply Replace(const Call& call) {
     try {
       return call.Commit(Edited(call, call.name(), file, *base, updates));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict || attempt == kAttempts || call.Entry().metadata_file == file) throw;
+      if (error.kind() != ErrorKind::kConflict || attempt == kAttempts || current_file() == file) throw;
     }
   }
 }
@@ -55,9 +61,10 @@ Reply Drop(const Call& call) { return call.Commit(DropView{call.name()}, Reply::
 }  // namespace
 
 std::vector<Route> ViewRoutes() {
-  return {{"POST /v1/{prefix}/namespaces/{namespace}/views", Create},
-          {"POST /v1/{prefix}/namespaces/{namespace}/views/{view}", Replace},
-          {"DELETE /v1/{prefix}/namespaces/{namespace}/views/{view}", Drop}};
+  using enum Rule;
+  return {{"POST /v1/{prefix}/namespaces/{namespace}/views", "create-view", kCreate, Create},
+          {"POST /v1/{prefix}/namespaces/{namespace}/views/{view}", "alter-view", kAlter, Replace},
+          {"DELETE /v1/{prefix}/namespaces/{namespace}/views/{view}", "drop-view", kDrop, Drop}};
 }
 
 }  // namespace tarn

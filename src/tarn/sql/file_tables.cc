@@ -18,14 +18,14 @@ constexpr auto kText = LogicalTypeId::VARCHAR;
 /// Rows are built this many at a time, since one takes kilobytes.
 constexpr size_t kBatchRows = 256;
 
-std::vector<SnapshotId> SnapshotsOf(const Subject& subject, Snapshots snapshots) {
+std::vector<SnapshotId> SnapshotsOf(const MetadataSubject& subject, Snapshots snapshots) {
   if (snapshots == Snapshots::kAll)
     return subject.table.metadata().snapshots | std::views::transform(&Snapshot::id) | std::ranges::to<std::vector>();
   return subject.snapshot ? std::vector{*subject.snapshot} : std::vector<SnapshotId>();
 }
 
 /// Each once, newest first.
-std::vector<ManifestFile> ManifestsOf(const Subject& subject, Snapshots snapshots, Content content) {
+std::vector<ManifestFile> ManifestsOf(const MetadataSubject& subject, Snapshots snapshots, Content content) {
   std::vector<ManifestFile> manifests;
   std::set<std::string> seen;
   for (const SnapshotId snapshot : SnapshotsOf(subject, snapshots) | std::views::reverse) {
@@ -41,7 +41,7 @@ std::vector<ManifestFile> ManifestsOf(const Subject& subject, Snapshots snapshot
 /// Gives each entry of some manifests in turn, oldest first, and then null.
 class EntryCursor {
  public:
-  EntryCursor(const Subject& subject, Snapshots snapshots, Content content)
+  EntryCursor(const MetadataSubject& subject, Snapshots snapshots, Content content)
       : table_(subject.table), manifests_(ManifestsOf(subject, snapshots, content)) {}
 
   EntryPtr Next() {
@@ -116,7 +116,7 @@ struct PartitionTotals {
   int64_t data_bytes = 0;
 };
 
-std::vector<ValueRow> TotalPartitions(const Subject& subject, const FileColumns& columns) {
+std::vector<ValueRow> TotalPartitions(const MetadataSubject& subject, const FileColumns& columns) {
   std::map<SnapshotId, int64_t> times;
   for (const Snapshot& snapshot : subject.table.metadata().snapshots) times[snapshot.id] = snapshot.timestamp_ms;
   const auto time_of = [&](const EntryPtr& entry) {
@@ -151,7 +151,7 @@ std::vector<ValueRow> TotalPartitions(const Subject& subject, const FileColumns&
 /// Gives each row of the position delete files and deletion vectors in turn, and then an empty one.
 class DeletedRowCursor {
  public:
-  DeletedRowCursor(ClientContext& context, const Subject& subject)
+  DeletedRowCursor(ClientContext& context, const MetadataSubject& subject)
       : context_(&context),
         table_(subject.table),
         columns_(subject.table),
@@ -195,7 +195,7 @@ class DeletedRowCursor {
 
 }  // namespace
 
-ValueRows FileRows(const Subject& subject, Snapshots snapshots, Content content) {
+ValueRows FileRows(const MetadataSubject& subject, Snapshots snapshots, Content content) {
   const FileColumns columns(subject.table);
   ValueRows result;
   result.columns = columns.Columns();
@@ -212,7 +212,7 @@ ValueRows FileRows(const Subject& subject, Snapshots snapshots, Content content)
   return result;
 }
 
-ValueRows EntryRows(const Subject& subject, Snapshots snapshots) {
+ValueRows EntryRows(const MetadataSubject& subject, Snapshots snapshots) {
   const FileColumns columns(subject.table);
   const LogicalType file_type = LogicalType::STRUCT(columns.Columns());
   ValueRows result;
@@ -238,7 +238,7 @@ ValueRows EntryRows(const Subject& subject, Snapshots snapshots) {
   return result;
 }
 
-ValueRows ManifestRows(const Subject& subject, Snapshots snapshots) {
+ValueRows ManifestRows(const MetadataSubject& subject, Snapshots snapshots) {
   ValueRows result;
   result.columns = {{"content", kInt},
                     {"path", kText},
@@ -269,7 +269,7 @@ ValueRows ManifestRows(const Subject& subject, Snapshots snapshots) {
   return result;
 }
 
-ValueRows PartitionRows(const Subject& subject) {
+ValueRows PartitionRows(const MetadataSubject& subject) {
   const FileColumns columns(subject.table);
   ValueRows result;
   if (columns.is_partitioned()) result.columns = {{"partition", columns.PartitionType()}, {"spec_id", kInt}};
@@ -286,7 +286,7 @@ ValueRows PartitionRows(const Subject& subject) {
   return result;
 }
 
-ValueRows PositionDeleteRows(const Subject& subject) {
+ValueRows PositionDeleteRows(const MetadataSubject& subject) {
   const TableMetadata& table = subject.table.metadata();
   const FileColumns columns(subject.table);
   ValueRows result;

@@ -11,13 +11,13 @@ enum class Snapshots : uint8_t { kOne, kAll };
 enum class Content : uint8_t { kData, kDeletes, kBoth };
 
 /// The live files.
-[[nodiscard]] ValueRows FileRows(const Subject& subject, Snapshots snapshots, Content content);
+[[nodiscard]] ValueRows FileRows(const MetadataSubject& subject, Snapshots snapshots, Content content);
 
 /// Every entry of the manifests, live or not.
-[[nodiscard]] ValueRows EntryRows(const Subject& subject, Snapshots snapshots);
+[[nodiscard]] ValueRows EntryRows(const MetadataSubject& subject, Snapshots snapshots);
 
-[[nodiscard]] ValueRows ManifestRows(const Subject& subject, Snapshots snapshots);
-[[nodiscard]] ValueRows PartitionRows(const Subject& subject);
-[[nodiscard]] ValueRows PositionDeleteRows(const Subject& subject);
+[[nodiscard]] ValueRows ManifestRows(const MetadataSubject& subject, Snapshots snapshots);
+[[nodiscard]] ValueRows PartitionRows(const MetadataSubject& subject);
+[[nodiscard]] ValueRows PositionDeleteRows(const MetadataSubject& subject);
 
 }  // namespace tarn

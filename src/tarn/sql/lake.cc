@@ -12,6 +12,7 @@
 #include "tarn/sql/iceberg_scan.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/procedures.h"
+#include "tarn/sql/statements.h"
 #include "tarn/sql/text_rows.h"
 
 namespace tarn {
@@ -47,7 +48,7 @@ size_t ParseMemoryLimit(const std::string& text) {
 }
 
 Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit)
-    : services_{.environment = environment} {
+    : catalog_(catalog), services_{.environment = environment} {
   duckdb::DBConfig config;
   // With one heap for DuckDB and Tarn, what either frees serves the other.
   config.allocator = duckdb::make_uniq<duckdb::Allocator>(Allocate, Free, Resize, nullptr);
@@ -67,6 +68,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   loader.RegisterFunction(ScanFunction());
   loader.RegisterFunction(IcebergScanFunction(services_));
   loader.RegisterFunction(TextRowsFunction());
+  loader.RegisterFunction(AuditLogFunction());
   RegisterIcebergTypes(loader);
   RegisterProcedures(loader);
   MountStore(instance, environment.store);

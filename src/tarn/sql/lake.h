@@ -24,6 +24,7 @@ class Lake {
  private:
   friend class Session;
 
+  Catalog& catalog_;
   TableServices services_;
   std::unique_ptr<duckdb::DuckDB> database_;
 };

@@ -123,6 +123,7 @@ LakeSchema::Created LakeSchema::LookupEntry(duckdb::CatalogTransaction transacti
   const auto table_name = changes().ResolveTable({space_, lookup.GetEntryName()});
   if (!table_name) {
     if (const auto view_name = changes().ResolveView({space_, lookup.GetEntryName()})) return EntryOfView(*view_name);
+    StatementOptions::Of(context).missed = {space_, lookup.GetEntryName()};
     return SuffixedEntry(context, lookup);
   }
   if (StatementOptions::Of(context).drops) return EntryEvenIfDamaged(*table_name);

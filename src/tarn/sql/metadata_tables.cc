@@ -17,7 +17,7 @@ constexpr auto kText = LogicalTypeId::VARCHAR;
 constexpr auto kMoment = LogicalTypeId::TIMESTAMP_TZ;
 
 /// A table whose rows all come from the metadata file.
-ValueRows Simple(const Subject& subject, duckdb::child_list_t<LogicalType> columns,
+ValueRows Simple(const MetadataSubject& subject, duckdb::child_list_t<LogicalType> columns,
                  std::function<void(const TableMetadata&, std::vector<ValueRow>&)> fill) {
   ValueRows rows;
   rows.columns = std::move(columns);
@@ -29,7 +29,7 @@ ValueRows Simple(const Subject& subject, duckdb::child_list_t<LogicalType> colum
   return rows;
 }
 
-ValueRows SnapshotRows(const Subject& subject) {
+ValueRows SnapshotRows(const MetadataSubject& subject) {
   return Simple(subject,
                 {{"committed_at", kMoment},
                  {"snapshot_id", kBigint},
@@ -53,7 +53,7 @@ ValueRows SnapshotRows(const Subject& subject) {
                 });
 }
 
-ValueRows HistoryRows(const Subject& subject) {
+ValueRows HistoryRows(const MetadataSubject& subject) {
   return Simple(
       subject,
       {{"made_current_at", kMoment},
@@ -70,14 +70,14 @@ ValueRows HistoryRows(const Subject& subject) {
       });
 }
 
-ValueRows PropertyRows(const Subject& subject) {
+ValueRows PropertyRows(const MetadataSubject& subject) {
   return Simple(subject, {{"key", kText}, {"value", kText}},
                 [](const TableMetadata& metadata, std::vector<ValueRow>& rows) {
                   for (const auto& [key, value] : ShownProperties(metadata)) rows.push_back({key, value});
                 });
 }
 
-ValueRows RefRows(const Subject& subject) {
+ValueRows RefRows(const MetadataSubject& subject) {
   return Simple(
       subject,
       {{"name", kText},
@@ -94,7 +94,7 @@ ValueRows RefRows(const Subject& subject) {
       });
 }
 
-ValueRows MetadataLogRows(const Subject& subject) {
+ValueRows MetadataLogRows(const MetadataSubject& subject) {
   return Simple(
       subject,
       {{"timestamp", kMoment},
@@ -116,10 +116,10 @@ ValueRows MetadataLogRows(const Subject& subject) {
       });
 }
 
-const std::map<std::string, std::function<ValueRows(const Subject&)>>& Kinds() {
+const std::map<std::string, std::function<ValueRows(const MetadataSubject&)>>& Kinds() {
   using enum Snapshots;
   using enum Content;
-  static const std::map<std::string, std::function<ValueRows(const Subject&)>> kKinds = {
+  static const std::map<std::string, std::function<ValueRows(const MetadataSubject&)>> kKinds = {
       {"snapshots", SnapshotRows},
       {"history", HistoryRows},
       {"properties", PropertyRows},
@@ -170,7 +170,7 @@ Properties ShownProperties(const TableMetadata& table) {
 bool IsMetadataKind(const std::string& kind) { return Kinds().contains(Lower(kind)); }
 
 std::unique_ptr<duckdb::CatalogEntry> MetadataTable(duckdb::SchemaCatalogEntry& parent, const std::string& name,
-                                                    const std::string& kind, const Subject& subject) {
+                                                    const std::string& kind, const MetadataSubject& subject) {
   if (!IsMetadataKind(kind)) {
     throw duckdb::CatalogException("table %s has no metadata table $%s; it has $%s", subject.table.name(), kind,
                                    JoinEach(std::views::keys(Kinds()), ", $", std::identity()));

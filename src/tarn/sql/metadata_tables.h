@@ -10,7 +10,7 @@
 namespace tarn {
 
 /// What a metadata table describes.
-struct Subject {
+struct MetadataSubject {
   Table table;
   std::optional<SnapshotId> snapshot;
   std::string metadata_file;  ///< Empty if the table is not yet committed.
@@ -22,7 +22,7 @@ struct Subject {
 /// The read-only table `name`, which shows one `kind` of metadata. Throws if there is no such kind.
 [[nodiscard]] std::unique_ptr<duckdb::CatalogEntry> MetadataTable(duckdb::SchemaCatalogEntry& parent,
                                                                   const std::string& name, const std::string& kind,
-                                                                  const Subject& subject);
+                                                                  const MetadataSubject& subject);
 
 /// A table's properties, with its format version and location.
 [[nodiscard]] Properties ShownProperties(const TableMetadata& table);

@@ -2,6 +2,7 @@
 
 #include <duckdb/main/client_config.hpp>
 
+#include "tarn/access/model.h"
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/store_file_system.h"
@@ -23,7 +24,18 @@ using duckdb::StatementType;
 
 constexpr int kMaxRepeats = 200;
 
-[[noreturn]] void ThrowAsError(const std::exception& exception) {
+/// A catalog with grants does not say whether a table that the caller cannot see exists.
+std::string GrantHint(const std::string& message, const std::string& caller, std::optional<TableName> missed) {
+  if (caller.empty() || !message.contains("Table with name") || !message.contains("does not exist")) return "";
+  if (const std::vector<std::string> quoted = Split(message, '"');
+      message.contains("because schema") && quoted.size() > 3)
+    missed = {{quoted[3]}, quoted[1].substr(std::min(quoted[3].size() + 1, quoted[1].size()))};
+  if (!missed) return "";
+  return std::format("\nIf it does, {0} lacks SELECT on it; an owner can give it with: GRANT SELECT ON {1} TO {0}",
+                     caller, Securable::Of(Relation::kTable, *missed).ToSql());
+}
+
+[[noreturn]] void ThrowAsError(const std::exception& exception, const std::string& hint) {
   const duckdb::ErrorData error(exception);
   switch (error.Type()) {
     case ExceptionType::INTERRUPT: throw Error(ErrorKind::kCancelled, "cancelled");
@@ -34,14 +46,16 @@ constexpr int kMaxRepeats = 200;
       throw Error(ErrorKind::kIo, "out of memory: {}; raise --memory-limit or lower --threads",
                   message.substr(0, message.find('\n')));
     }
-    default: throw Error(ErrorKind::kInvalidInput, "{}", MessageOf(exception));
+    default: throw Error(ErrorKind::kInvalidInput, "{}{}", MessageOf(exception), hint);
   }
 }
 
 }  // namespace
 
 Session::Session(Lake& lake)
-    : environment_(lake.services_.environment), connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {}
+    : environment_(lake.services_.environment),
+      caller_(lake.catalog_.caller()),
+      connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {}
 
 void Session::TrackProgress() {
   duckdb::ClientConfig& config = duckdb::ClientConfig::GetConfig(*connection_->context);
@@ -57,7 +71,7 @@ void Session::WithConnection(const std::function<void(duckdb::Connection&)>& wor
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    ThrowAsError(error);
+    ThrowAsError(error, GrantHint(MessageOf(error), caller_, StatementOptions::Of(*connection_->context).missed));
   }
 }
 
@@ -157,6 +171,14 @@ std::vector<TextRow> Session::Query(std::string_view script) {
     Execute(statement, [&](duckdb::QueryResult& result) { rows = ReadAsText(*connection_->context, result); });
   }
   return rows;
+}
+
+bool Session::HasRelation(const std::vector<std::string>& name) {
+  bool found = false;
+  WithConnection([&](duckdb::Connection& connection) {
+    connection.context->RunFunctionInTransaction([&] { found = FindRelation(*connection.context, name) != nullptr; });
+  });
+  return found;
 }
 
 Completion Session::Complete(const std::string& text) {

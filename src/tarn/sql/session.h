@@ -51,6 +51,9 @@ class Session {
   /// Runs a script, and returns the rows of its last statement as text.
   std::vector<TextRow> Query(std::string_view script);
 
+  /// Whether a table or view has this name, whose parts are as in SQL.
+  [[nodiscard]] bool HasRelation(const std::vector<std::string>& name);
+
   [[nodiscard]] Completion Complete(const std::string& text);
   [[nodiscard]] bool in_transaction() const;
   [[nodiscard]] const Environment& environment() const { return environment_; }
@@ -77,6 +80,7 @@ class Session {
   void Attempt(bool may_repeat, const std::function<void()>& work);
 
   const Environment& environment_;
+  std::string caller_;
   std::unique_ptr<duckdb::Connection> connection_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/sql/access_clauses.h"
 #include "tarn/sql/column_definitions.h"
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/metadata_tables.h"
@@ -13,15 +14,6 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 std::string Text(std::string_view text) { return Quote(text, '\''); }
-
-std::string SelectRows(const std::vector<std::string>& columns, const Rows& rows) {
-  const auto row_sql = [](const std::vector<std::string>& row) {
-    return std::format("({})", JoinEach(row, ", ", Text));
-  };
-  return std::format("SELECT * FROM (VALUES {}) AS shown({}) LIMIT {}",
-                     rows.empty() ? row_sql(columns) : JoinEach(rows, ", ", row_sql), JoinEach(columns, ", ", SqlName),
-                     rows.size());
-}
 
 LakeName TakeRelation(ClientContext& context, Tokens& tokens) {
   const std::vector<std::string> name = tokens.TakeDottedName();
@@ -100,7 +92,7 @@ std::string ShowPropertiesStatement(ClientContext& context, Tokens& tokens) {
   for (const auto& [key, value] : properties) {
     if (keys.empty() || std::ranges::contains(keys, key)) rows.push_back({key, value});
   }
-  return SelectRows({"key", "value"}, rows);
+  return SelectRows({{"key", "value"}, rows});
 }
 
 std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
@@ -128,7 +120,7 @@ std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
                       JoinEach(table.schema().fields, ",\n  ", [](const Field& field) { return ToSql(field); }),
                       Clause("PARTITIONED BY", PartitioningSql(table)), Clause("SORTED BY", OrderSql(table)), settings);
   }
-  return SelectRows({"createtab_stmt"}, {{sql}});
+  return SelectRows({{"createtab_stmt"}, {{sql}}});
 }
 
 std::string DescribeStatement(ClientContext& context, Tokens& tokens) {
@@ -149,7 +141,7 @@ std::string DescribeStatement(ClientContext& context, Tokens& tokens) {
     rows.push_back({"# Sorted by", OrderSql(TableOf(relation)), ""});
   }
   for (const auto& [key, value] : PropertiesOf(relation)) rows.push_back({"# " + key, value, ""});
-  return SelectRows({"col_name", "data_type", "comment"}, rows);
+  return SelectRows({{"col_name", "data_type", "comment"}, rows});
 }
 
 }  // namespace tarn

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "tarn/catalog/catalog.h"
 #include "tarn/engine/duckdb.h"
 
 namespace tarn {
@@ -25,6 +26,7 @@ using ColumnValues = std::vector<std::pair<std::string, Value>>;
 struct StatementOptions {
   bool drops = false;  ///< DuckDB looks a table up before it drops it, and that must work on a damaged one.
   bool purges = false;
+  std::optional<TableName> missed;  ///< The last name that was looked for in a schema of the lake, and not found.
   std::optional<ColumnValues> overwrites;  ///< The rows that an INSERT replaces: those with these values.
 
   [[nodiscard]] static StatementOptions& Of(ClientContext& context) {

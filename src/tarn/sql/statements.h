@@ -25,6 +25,11 @@ StatementHandler ShowViewsStatement;
 StatementHandler ShowPropertiesStatement;
 StatementHandler ShowCreateStatement;
 StatementHandler DescribeStatement;
+StatementHandler PrincipalStatement;
+StatementHandler GrantStatement;
+StatementHandler ShowAccessStatement;
+
+[[nodiscard]] duckdb::TableFunction AuditLogFunction();
 
 // The parts of ALTER TABLE. Each returns false, having read nothing, if the action is not one of its own.
 

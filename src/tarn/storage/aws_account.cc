@@ -23,6 +23,19 @@ const Aws::SDKOptions& Options() {
   return kOptions;
 }
 
+class GivenKeys final : public Aws::Auth::AWSCredentialsProvider {
+ public:
+  explicit GivenKeys(std::function<AwsKeys()> keys) : keys_(std::move(keys)) {}
+
+  Aws::Auth::AWSCredentials GetAWSCredentials() override {
+    const AwsKeys keys = keys_();
+    return {keys.id, keys.secret, keys.token};
+  }
+
+ private:
+  std::function<AwsKeys()> keys_;
+};
+
 std::string SourceOf(Aws::Auth::AWSCredentials& credential) {
   using enum Aws::Client::UserAgentFeature;
   const auto features = credential.GetContext().GetUserAgentFeatures();
@@ -35,7 +48,7 @@ std::string SourceOf(Aws::Auth::AWSCredentials& credential) {
 
 }  // namespace
 
-AwsAccount::Keys AwsAccount::CurrentKeys() const {
+AwsKeys AwsAccount::CurrentKeys() const {
   const Aws::Auth::AWSCredentials keys = credentials_->GetAWSCredentials();
   if (keys.IsEmpty()) throw Error(ErrorKind::kForbidden, "cannot sign the request: {}", origin_);
   const Aws::Client::ClientConfiguration configuration(
@@ -57,6 +70,11 @@ AwsAccount::AwsAccount(const std::string& profile) {
     origin_ = "the credential came from " +
               (profile.empty() ? SourceOf(found) : std::format("the AWS profile '{}'", profile));
   }
+}
+
+AwsAccount::AwsAccount(std::function<AwsKeys()> keys, std::string origin) : origin_(std::move(origin)) {
+  Aws::InitAPI(Options());
+  credentials_ = std::make_shared<GivenKeys>(std::move(keys));
 }
 
 AwsAccount::~AwsAccount() {

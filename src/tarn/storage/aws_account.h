@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
+
+#include "tarn/storage/delegation.h"
 
 namespace Aws::Auth {  // NOLINT(readability-identifier-naming)
 class AWSCredentialsProvider;
@@ -12,15 +15,10 @@ namespace tarn {
 /// The AWS SDK, with the credential that its standard chain finds. It must outlive every other object of the SDK.
 class AwsAccount {
  public:
-  struct Keys {
-    std::string id;
-    std::string secret;
-    std::string token;
-    std::string region;
-  };
-
   /// With a `profile`, it takes that one's credential.
   explicit AwsAccount(const std::string& profile = "");
+  /// With the keys that `keys` gives at each use, which must not throw.
+  AwsAccount(std::function<AwsKeys()> keys, std::string origin);
   AwsAccount(const AwsAccount&) = delete;
   AwsAccount& operator=(const AwsAccount&) = delete;
   ~AwsAccount();
@@ -28,7 +26,7 @@ class AwsAccount {
   /// Renews a credential that expires. If the chain has none, requests go unsigned, as public buckets allow.
   [[nodiscard]] const std::shared_ptr<Aws::Auth::AWSCredentialsProvider>& credentials() const { return credentials_; }
   /// Throws Error (kForbidden) if there is no credential.
-  [[nodiscard]] Keys CurrentKeys() const;
+  [[nodiscard]] AwsKeys CurrentKeys() const;
 
   /// Says where the credential came from, and holds no secret.
   [[nodiscard]] const std::string& origin() const { return origin_; }

@@ -60,6 +60,8 @@ class OutputFile {
   }
 };
 
+class Delegation;
+
 /// Where the files of tables live. Thread-safe. Every error names the file.
 class ObjectStore {
  public:
@@ -82,6 +84,9 @@ class ObjectStore {
 
   /// Visits the files at any depth under `folder`, in no order, while `visit` returns true.
   virtual void List(const Location& folder, const std::function<bool(const Location&)>& visit) = 0;
+
+  /// From now on, reaches what is under `folder` by `delegation` or, if that is null, by the store's own credential.
+  virtual void Delegate(const Location& /*folder*/, const std::shared_ptr<Delegation>& /*delegation*/) {}
 
   [[nodiscard]] bool Exists(const Location& file);
 

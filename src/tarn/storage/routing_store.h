@@ -23,6 +23,10 @@ class RoutingStore final : public ObjectStore {
     For(folder).List(folder, visit);
   }
 
+  void Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) override {
+    s3_.Delegate(folder, delegation);
+  }
+
  private:
   [[nodiscard]] ObjectStore& For(const Location& file);
 

@@ -14,6 +14,8 @@
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 
+#include <exception>
+#include <iterator>
 #include <spanstream>
 
 #include "tarn/base/error.h"
@@ -69,6 +71,39 @@ int AttemptsFor(const S3Error& error) {
   return passing ? kAttempts : 1;
 }
 
+/// What a delegation gives the call that this thread is making. No exception may pass through the SDK.
+struct DelegatedCall {
+  AwsKeys keys;
+  std::exception_ptr failure;
+};
+thread_local DelegatedCall delegated_call;
+
+/// With no keys the SDK leaves a request unsigned, so the delegation's signature stands.
+class DelegatingSdk final : public Sdk {
+ public:
+  DelegatingSdk(const AwsAccount& account, const Aws::S3::S3ClientConfiguration& configuration, Delegation* delegation)
+      : Sdk(account.credentials(), nullptr, configuration), delegation_(delegation) {}
+
+ protected:
+  void BuildHttpRequest(const Aws::AmazonWebServiceRequest& call,
+                        const std::shared_ptr<Aws::Http::HttpRequest>& http) const override {
+    Sdk::BuildHttpRequest(call, http);
+    if (delegation_ == nullptr || !delegated_call.keys.id.empty()) return;
+    try {
+      S3Request request{Aws::Http::HttpMethodMapper::GetNameForHttpMethod(http->GetMethod()), http->GetURIString(),
+                        http->GetHeaders()};
+      if (const auto* deletion = dynamic_cast<const model::DeleteObjectsRequest*>(&call))
+        request.body = deletion->SerializePayload();
+      for (const auto& [name, value] : delegation_->Sign(request)) http->SetHeaderValue(name, value);
+    } catch (const std::exception&) {
+      delegated_call.failure = std::current_exception();
+    }
+  }
+
+ private:
+  Delegation* delegation_;
+};
+
 Aws::S3::S3ClientConfiguration Configure(S3Settings& settings) {
   Aws::S3::S3ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   std::string& endpoint = settings.endpoint;
@@ -96,19 +131,24 @@ Aws::S3::S3ClientConfiguration Configure(S3Settings& settings) {
 
 class S3Client::Connection {
  public:
-  Connection(S3Settings settings, Clock& clock, Random& random)
+  Connection(S3Settings settings, std::shared_ptr<Delegation> delegation, Clock& clock, Random& random)
       : settings_(std::move(settings)),
+        delegation_(std::move(delegation)),
         clock_(clock),
         random_(random),
-        account_(settings_.profile),
-        sdk_(account_.credentials(), nullptr, Configure(settings_)) {}
+        account_(delegation_ ? AwsAccount([] { return delegated_call.keys; },
+                                          "the credential came from the catalog; tarn access explain tests it")
+                             : AwsAccount(settings_.profile)),
+        sdk_(account_, Configure(settings_), delegation_.get()) {}
 
   [[nodiscard]] const S3Settings& settings() const { return settings_; }
 
   template <typename Outcome, typename Request>
   Outcome Attempt(Outcome (Sdk::*call)(const Request&) const, const Request& request) {
     for (int attempt = 1;; ++attempt) {
+      delegated_call = {delegation_ ? delegation_->CurrentKeys() : AwsKeys()};
       Outcome outcome = (sdk_.*call)(request);
+      if (!outcome.IsSuccess() && delegated_call.failure) std::rethrow_exception(delegated_call.failure);
       if (outcome.IsSuccess() || attempt >= AttemptsFor(outcome.GetError())) return outcome;
       if (const auto body = request.GetBody()) {
         body->clear();
@@ -171,19 +211,20 @@ class S3Client::Connection {
 
  private:
   S3Settings settings_;
+  std::shared_ptr<Delegation> delegation_;
   Clock& clock_;
   Random& random_;
   AwsAccount account_;
-  Sdk sdk_;
+  DelegatingSdk sdk_;
 };
 
-S3Client::S3Client(const S3Settings& settings, Clock& clock, Random& random)
-    : connection_(std::make_unique<Connection>(settings, clock, random)) {}
+S3Client::S3Client(const S3Settings& settings, std::shared_ptr<Delegation> delegation, Clock& clock, Random& random)
+    : connection_(std::make_unique<Connection>(settings, std::move(delegation), clock, random)) {}
 
 const S3Settings& S3Client::settings() const { return connection_->settings(); }
 S3Client::~S3Client() = default;
 
-FileTail S3Client::GetTail(const Location& file, uint64_t bytes) {
+FileTail S3Client::GetTail(const Location& file, uint64_t bytes) const {
   if (KeyOf(file).empty()) throw Error(ErrorKind::kNotFound, "{} is a bucket, not a file", file.uri());
   auto request = About<model::GetObjectRequest>(file);
   request.SetRange(std::format("bytes=-{}", bytes));
@@ -202,7 +243,7 @@ FileTail S3Client::GetTail(const Location& file, uint64_t bytes) {
   return tail;
 }
 
-std::string S3Client::GetRange(const Location& file, const std::string& version, ByteRange range) {
+std::string S3Client::GetRange(const Location& file, const std::string& version, ByteRange range) const {
   auto request = About<model::GetObjectRequest>(file);
   request.SetRange(std::format("bytes={}-{}", range.begin, range.end - 1));
   if (!version.empty()) request.SetIfMatch(version);
@@ -212,34 +253,34 @@ std::string S3Client::GetRange(const Location& file, const std::string& version,
   return bytes;
 }
 
-void S3Client::Replace(const Location& file, std::string_view bytes) {
+void S3Client::Replace(const Location& file, std::string_view bytes) const {
   auto request = About<model::PutObjectRequest>(file);
   SetBody(request, bytes);
   connection_->Call(&Sdk::PutObject, request, file);
 }
 
-std::string S3Client::PutIfAbsent(const Upload& upload, std::string_view bytes) {
+std::string S3Client::PutIfAbsent(const Upload& upload, std::string_view bytes) const {
   auto request = About<model::PutObjectRequest>(upload.file);
   request.AddMetadata(kTokenKey, upload.token);
   SetBody(request, bytes);
   return connection_->CreateIfAbsent(&Sdk::PutObject, request, upload);
 }
 
-std::string S3Client::BeginParts(const Upload& upload) {
+std::string S3Client::BeginParts(const Upload& upload) const {
   auto request = About<model::CreateMultipartUploadRequest>(upload.file);
   request.AddMetadata(kTokenKey, upload.token);
   request.SetContentType("application/octet-stream");
   return connection_->Call(&Sdk::CreateMultipartUpload, request, upload.file).GetUploadId();
 }
 
-std::string S3Client::PutPart(const Upload& upload, int number, std::string_view bytes) {
+std::string S3Client::PutPart(const Upload& upload, int number, std::string_view bytes) const {
   auto request = About<model::UploadPartRequest>(upload.file);
   request.WithUploadId(upload.id).SetPartNumber(number);
   SetBody(request, bytes);
   return connection_->Call(&Sdk::UploadPart, request, upload.file).GetETag();
 }
 
-std::string S3Client::CompleteIfAbsent(const Upload& upload, std::span<const std::string> part_tags) {
+std::string S3Client::CompleteIfAbsent(const Upload& upload, std::span<const std::string> part_tags) const {
   model::CompletedMultipartUpload parts;
   int number = 0;
   for (const std::string& tag : part_tags)
@@ -249,14 +290,14 @@ std::string S3Client::CompleteIfAbsent(const Upload& upload, std::span<const std
   return connection_->CreateIfAbsent(&Sdk::CompleteMultipartUpload, request, upload);
 }
 
-void S3Client::Abort(const Upload& upload) {
+void S3Client::Abort(const Upload& upload) const {
   auto request = About<model::AbortMultipartUploadRequest>(upload.file);
   request.SetUploadId(upload.id);
   connection_->Call(&Sdk::AbortMultipartUpload, request, upload.file);
 }
 
 // The reply is a success even if some keys failed, each with a code of its own.
-void S3Client::Delete(std::span<const Location> files) {
+void S3Client::Delete(std::span<const Location> files) const {
   const Location bucket("s3://" + files[0].bucket());
   std::vector<std::string> keys;
   for (const Location& file : files) keys.push_back(KeyOf(file));
@@ -282,7 +323,7 @@ void S3Client::Delete(std::span<const Location> files) {
   connection_->Fail("DeleteObjects", bucket / lasting->GetKey(), error);
 }
 
-S3Client::Page S3Client::List(const Location& folder, const std::string& page) {
+S3Client::Page S3Client::List(const Location& folder, const std::string& page) const {
   model::ListObjectsV2Request request;
   request.SetBucket(folder.bucket());
   if (!KeyOf(folder).empty()) request.SetPrefix(KeyOf(folder) + '/');

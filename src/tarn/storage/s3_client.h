@@ -8,6 +8,7 @@
 
 #include "tarn/base/clock.h"
 #include "tarn/base/random.h"
+#include "tarn/storage/delegation.h"
 #include "tarn/storage/object_store.h"
 #include "tarn/storage/remote_input.h"
 #include "tarn/storage/s3_settings.h"
@@ -36,7 +37,8 @@ class S3Client {
     std::string next;  ///< Empty on the last page.
   };
 
-  S3Client(const S3Settings& settings, Clock& clock, Random& random);
+  /// With a `delegation`, it uses no credential of its own.
+  S3Client(const S3Settings& settings, std::shared_ptr<Delegation> delegation, Clock& clock, Random& random);
   S3Client(const S3Client&) = delete;
   S3Client& operator=(const S3Client&) = delete;
   ~S3Client();
@@ -44,25 +46,25 @@ class S3Client {
   /// With the endpoint and region that were found. The endpoint is empty for AWS itself.
   [[nodiscard]] const S3Settings& settings() const;
 
-  [[nodiscard]] FileTail GetTail(const Location& file, uint64_t bytes);
+  [[nodiscard]] FileTail GetTail(const Location& file, uint64_t bytes) const;
   /// Fails if the file is no longer at `version`.
-  [[nodiscard]] std::string GetRange(const Location& file, const std::string& version, ByteRange range);
+  [[nodiscard]] std::string GetRange(const Location& file, const std::string& version, ByteRange range) const;
 
-  void Replace(const Location& file, std::string_view bytes);
+  void Replace(const Location& file, std::string_view bytes) const;
 
   // These two return the file's version, or throw Error (kAlreadyExists).
-  std::string PutIfAbsent(const Upload& upload, std::string_view bytes);
-  std::string CompleteIfAbsent(const Upload& upload, std::span<const std::string> part_tags);
+  [[nodiscard]] std::string PutIfAbsent(const Upload& upload, std::string_view bytes) const;
+  [[nodiscard]] std::string CompleteIfAbsent(const Upload& upload, std::span<const std::string> part_tags) const;
 
   /// Returns the upload's id.
-  [[nodiscard]] std::string BeginParts(const Upload& upload);
+  [[nodiscard]] std::string BeginParts(const Upload& upload) const;
   /// Parts are numbered from 1. Returns the part's tag.
-  [[nodiscard]] std::string PutPart(const Upload& upload, int number, std::string_view bytes);
-  void Abort(const Upload& upload);
+  [[nodiscard]] std::string PutPart(const Upload& upload, int number, std::string_view bytes) const;
+  void Abort(const Upload& upload) const;
 
   /// `files` are in one bucket, and at most kMaxDeletes. One that cannot be deleted does not keep the others.
-  void Delete(std::span<const Location> files);
-  [[nodiscard]] Page List(const Location& folder, const std::string& page);
+  void Delete(std::span<const Location> files) const;
+  [[nodiscard]] Page List(const Location& folder, const std::string& page) const;
 
  private:
   class Connection;

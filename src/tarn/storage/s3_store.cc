@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <format>
 #include <ranges>
 
 #include "tarn/base/error.h"
+#include "tarn/storage/delegation.h"
 #include "tarn/storage/s3_client.h"
 
 namespace tarn {
@@ -35,7 +37,7 @@ class S3Store::Output final : public OutputFile {
   ~Output() override {
     in_flight_.clear();
     try {
-      if (!upload_.id.empty()) store_.client().Abort(upload_);
+      if (!upload_.id.empty()) store_.client(upload_.file)->Abort(upload_);
     } catch (const std::exception&) {
       return;  // Only a lifecycle rule of the bucket can remove the parts now.
     }
@@ -53,26 +55,26 @@ class S3Store::Output final : public OutputFile {
 
   void Close() override {
     if (upload_.id.empty()) {
-      store_.client().PutIfAbsent(upload_, buffer_);
+      std::ignore = store_.client(upload_.file)->PutIfAbsent(upload_, buffer_);
       return;
     }
     SendPart();
     for (const auto& part : in_flight_) part->Wait();
-    store_.client().CompleteIfAbsent(upload_, std::vector(std::from_range, tags_));
+    std::ignore = store_.client(upload_.file)->CompleteIfAbsent(upload_, std::vector(std::from_range, tags_));
     upload_.id.clear();
   }
 
   std::shared_ptr<Task> CloseLater() override {
     if (!upload_.id.empty() || buffer_.size() > kMaxLaterBytes) return OutputFile::CloseLater();
     auto transfer = store_.Join(upload_.file, [&store = store_, upload = upload_, bytes = std::move(buffer_)] {
-      return FileTail{bytes.size(), store.client().PutIfAbsent(upload, bytes), bytes};
+      return FileTail{bytes.size(), store.client(upload.file)->PutIfAbsent(upload, bytes), bytes};
     });
     return Task::Start([transfer = std::move(transfer)] { transfer->task->Wait(); });
   }
 
  private:
   void SendPart() {
-    if (upload_.id.empty()) upload_.id = store_.client().BeginParts(upload_);
+    if (upload_.id.empty()) upload_.id = store_.client(upload_.file)->BeginParts(upload_);
     if (in_flight_.size() == kPartsInFlight) {
       in_flight_.front()->Wait();
       in_flight_.pop_front();
@@ -80,7 +82,7 @@ class S3Store::Output final : public OutputFile {
     std::string& tag = tags_.emplace_back();
     in_flight_.push_back(
         Task::Start([this, &tag, number = static_cast<int>(tags_.size()), bytes = std::exchange(buffer_, {})] {
-          tag = store_.client().PutPart(upload_, number, bytes);
+          tag = store_.client(upload_.file)->PutPart(upload_, number, bytes);
         }));
   }
 
@@ -100,13 +102,39 @@ S3Store::S3Store(size_t memory_bytes, S3Settings settings, Clock& clock, Random&
 
 S3Store::~S3Store() = default;
 
-S3Client& S3Store::client() {
+void S3Store::Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) {
   const std::scoped_lock lock(mutex_);
-  if (!client_) client_ = std::make_unique<S3Client>(settings_, clock_, random_);
-  return *client_;
+  if (delegation)
+    delegations_[folder.uri()] = delegation;
+  else
+    delegations_.erase(folder.uri());
 }
 
-S3Settings S3Store::ResolvedSettings() { return client().settings(); }
+std::shared_ptr<Delegation> S3Store::DelegationOf(const Location& file) {
+  const std::scoped_lock lock(mutex_);
+  for (std::string_view folder = file.uri(); !delegations_.empty() && folder.contains('/');
+       folder = folder.substr(0, folder.rfind('/'))) {
+    if (const auto found = delegations_.find(folder); found != delegations_.end()) return found->second;
+  }
+  return nullptr;
+}
+
+S3Store::Client S3Store::client(const std::shared_ptr<Delegation>& delegation) {
+  const S3Settings settings = delegation ? delegation->settings() : settings_;
+  const std::scoped_lock lock(mutex_);
+  // A client holds its delegation, so no other can come to have that address while it is cached.
+  const std::string key = delegation ? std::format("{}", static_cast<void*>(delegation.get())) : "";
+  Client found = delegation ? delegated_clients_.Find(key) : own_client_;
+  if (found) return found;
+  found = std::make_shared<const S3Client>(settings, delegation, clock_, random_);
+  if (delegation)
+    delegated_clients_.Insert(key, found, 1);
+  else
+    own_client_ = found;
+  return found;
+}
+
+S3Settings S3Store::ResolvedSettings() { return client(nullptr)->settings(); }
 
 std::shared_ptr<S3Store::Transfer> S3Store::Join(const Location& file, std::function<FileTail()> work) {
   const std::scoped_lock lock(mutex_);
@@ -124,36 +152,42 @@ std::shared_ptr<S3Store::Transfer> S3Store::Join(const Location& file, std::func
 
 std::unique_ptr<InputFile> S3Store::Reader(const Location& file, TailPtr tail) {
   auto fetch = [this, file, version = tail->version](ByteRange range) {
-    return client().GetRange(file, version, range);
+    return client(file)->GetRange(file, version, range);
   };
   return std::make_unique<RemoteInput>(file.uri(), std::move(tail), std::move(fetch), budget_);
 }
 
 std::unique_ptr<InputFile> S3Store::Open(const Location& file) {
-  return Reader(file, std::make_shared<const FileTail>(client().GetTail(file, kTailBytes)));
+  return Reader(file, std::make_shared<const FileTail>(client(file)->GetTail(file, kTailBytes)));
 }
 
 std::unique_ptr<InputFile> S3Store::OpenImmutable(const Location& file) {
   if (TailPtr cached = tails_.Find(file.uri())) return Reader(file, std::move(cached));
-  const auto transfer = Join(file, [this, file] { return client().GetTail(file, kTailBytes); });
+  const auto transfer = Join(file, [this, file] { return client(file)->GetTail(file, kTailBytes); });
   transfer->task->Wait();
   return Reader(file, transfer->tail);
 }
 
-std::unique_ptr<OutputFile> S3Store::Create(const Location& file) { return std::make_unique<Output>(*this, file); }
+std::unique_ptr<OutputFile> S3Store::Create(const Location& file) {
+  if (const auto delegation = DelegationOf(file); delegation && !delegation->WriteRefusal().empty())
+    throw Error(ErrorKind::kForbidden, "{}", delegation->WriteRefusal());
+  return std::make_unique<Output>(*this, file);
+}
 
-void S3Store::Replace(const Location& file, std::string_view bytes) { client().Replace(file, bytes); }
+void S3Store::Replace(const Location& file, std::string_view bytes) { client(file)->Replace(file, bytes); }
 
 void S3Store::Delete(std::span<const Location> files) {
-  const auto same_bucket = [](const Location& a, const Location& b) { return a.bucket() == b.bucket(); };
+  const auto same_bucket = [this](const Location& a, const Location& b) {
+    return a.bucket() == b.bucket() && DelegationOf(a) == DelegationOf(b);
+  };
   for (const auto& bucket : files | std::views::chunk_by(same_bucket)) {
-    for (const auto& batch : bucket | std::views::chunk(S3Client::kMaxDeletes)) client().Delete(batch);
+    for (const auto& batch : bucket | std::views::chunk(S3Client::kMaxDeletes)) client(batch.front())->Delete(batch);
   }
 }
 
 void S3Store::List(const Location& folder, const std::function<bool(const Location&)>& visit) {
-  S3Client::Page page = client().List(folder, "");
-  while (std::ranges::all_of(page.files, visit) && !page.next.empty()) page = client().List(folder, page.next);
+  S3Client::Page page = client(folder)->List(folder, "");
+  while (std::ranges::all_of(page.files, visit) && !page.next.empty()) page = client(folder)->List(folder, page.next);
 }
 
 }  // namespace tarn

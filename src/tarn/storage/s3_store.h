@@ -36,12 +36,19 @@ class S3Store final : public ObjectStore {
   void Delete(std::span<const Location> files) override;
   void List(const Location& folder, const std::function<bool(const Location&)>& visit) override;
 
+  void Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) override;
+
  private:
   class Output;
   using TailPtr = std::shared_ptr<const FileTail>;
   struct Transfer;
 
-  [[nodiscard]] S3Client& client();
+  using Client = std::shared_ptr<const S3Client>;
+
+  /// That of the innermost delegated folder that holds `file`; null if there is none.
+  [[nodiscard]] std::shared_ptr<Delegation> DelegationOf(const Location& file);
+  [[nodiscard]] Client client(const std::shared_ptr<Delegation>& delegation);
+  [[nodiscard]] Client client(const Location& file) { return client(DelegationOf(file)); }
   [[nodiscard]] std::unique_ptr<InputFile> Reader(const Location& file, TailPtr tail);
   /// The transfer of `file` that is under way, or else a new one that does `work` once somebody waits for it.
   [[nodiscard]] std::shared_ptr<Transfer> Join(const Location& file, std::function<FileTail()> work);
@@ -50,7 +57,9 @@ class S3Store final : public ObjectStore {
   Clock& clock_;
   Random& random_;
   std::mutex mutex_;
-  std::unique_ptr<S3Client> client_;
+  Client own_client_;
+  std::map<std::string, std::shared_ptr<Delegation>, std::less<>> delegations_;
+  LruCache<S3Client> delegated_clients_{64};
   ReadAheadBudget budget_;
   LruCache<FileTail> tails_;
   std::map<std::string, std::weak_ptr<Transfer>> transfers_;

@@ -54,6 +54,7 @@ class Transaction {
   /// Grows with each change to a view.
   [[nodiscard]] size_t view_edits() const { return view_edits_; }
 
+  [[nodiscard]] Catalog& catalog() const { return catalog_; }
   [[nodiscard]] TableServices& services() const { return services_; }
 
   /// Ends the transaction. See CommitWithRetry.

@@ -1,0 +1,142 @@
+#include "tarn/access/administration.h"
+
+#include <algorithm>
+#include <format>
+
+#include "tarn/access/audit.h"
+#include "tarn/access/explanation.h"
+#include "tarn/access/listings.h"
+#include "tarn/base/text.h"
+#include "tarn/catalog/sql_catalog.h"
+
+namespace tarn {
+namespace {
+
+using Action = AccessChange::Action;
+using Topic = AccessQuery::Topic;
+
+constexpr std::chrono::years kLongestTokenLife{100};
+
+class LocalAdministration final : public Administration {
+ public:
+  LocalAdministration(const Caller& caller, std::string address, SqlCatalog& catalog, const Environment& environment,
+                      Vendor* vendor)
+      : caller_(caller), address_(std::move(address)), catalog_(catalog), environment_(environment), vendor_(vendor) {}
+
+  void Change(std::span<const AccessChange> changes) override {
+    catalog_.writes().Run([&](Database& database) {
+      for (AccessChange change : changes) {
+        if (change.action == Action::kGrant || change.action == Action::kRevoke)
+          ChangeGrant(database, change);
+        else if (change.action == Action::kRevokeToken)
+          RevokeToken(database, change.token_id);
+        else
+          ChangePrincipal(database, change);
+        Audit(database, AccessChange::kActionWords.at(std::to_underlying(change.action)),
+              change.action == Action::kGrant || change.action == Action::kRevoke ? change.object.ToString()
+                                                                                  : change.who.name,
+              change.ToSql());
+      }
+      rows::NoteAccessChange(database);
+    });
+  }
+
+  IssuedToken Issue(const TokenRequest& request) override {
+    caller_.RequireAdministrator("issue tokens");
+    if (request.life.count() <= 0 || request.life > kLongestTokenLife)
+      throw Error(ErrorKind::kInvalidInput, "a token lasts from one second to 100 years");
+    StoredToken token{.kind = request.is_client ? TokenKind::kClient : TokenKind::kBearer,
+                      .expires_ms = environment_.clock.NowMs() + std::chrono::milliseconds(request.life).count()};
+    std::string secret;
+    catalog_.writes().Run([&](Database& database) {
+      const auto service = directory::Find(database, {PrincipalKind::kService, request.principal});
+      token.principal = service ? *service : directory::Require(database, {PrincipalKind::kUser, request.principal});
+      secret = tokens::Issue(database, environment_, token);
+      Audit(database, "issue-token", token.principal.name, token.id);
+    });
+    return {token.id, secret};
+  }
+
+  Listing List(const AccessQuery& query) override {
+    auto database = catalog_.database().TakeForReading();
+    database->BeginRead();
+    switch (query.topic) {
+      case Topic::kPrincipals: return ListPrincipals(*database, caller_);
+      case Topic::kMembers: return ListMembers(*database, caller_);
+      case Topic::kTokens: return ListTokens(*database, caller_);
+      case Topic::kAudit:
+        caller_.RequireAdministrator("read the audit log");
+        return ReadAudit(*database, query.after, query.since_ms);
+      case Topic::kGrants: return ListGrants(*database, caller_, query.who, query.object);
+      case Topic::kExplanation:
+        return Explain(std::move(database), caller_, query.who, query.object.value_or(Securable()), vendor_);
+    }
+    std::unreachable();
+  }
+
+ private:
+  void Audit(Database& database, std::string_view action, const std::string& object, const std::string& detail) {
+    WriteAudit(database, {caller_.self().name, address_, std::string(action), object, "allowed", detail},
+               environment_.clock.NowMs());
+  }
+
+  void ChangeGrant(Database& database, AccessChange& change) {
+    const FoundObject found = FindObject(database, caller_, Privilege::kOwnership, change.object);
+    if (change.privilege == Privilege::kCreate && found.object.is_relation())
+      throw Error(ErrorKind::kInvalidInput, "nothing can be created in {}; grant CREATE on its schema",
+                  found.object.ToSql());
+    const Principal principal = directory::Require(database, change.who);
+    change.object = found.object;
+    change.who = principal.subject();
+    (change.action == Action::kGrant ? directory::Grant : directory::Revoke)(database, principal.id, found.key(),
+                                                                             change.privilege);
+  }
+
+  void RevokeToken(Database& database, const std::string& id) {
+    // It is left out of messages, since it may be the token itself.
+    const auto found = IsValidUtf8(id) ? database.Run("SELECT principal_id FROM tokens WHERE id = $1", id)
+                                       : std::vector<Database::Row>();
+    if (found.empty() || found[0][0] != caller_.self().id) caller_.RequireAdministrator("revoke another's token");
+    if (found.empty()) throw Error(ErrorKind::kNotFound, "no token has that id; SHOW TOKENS lists them");
+    database.Run("DELETE FROM tokens WHERE root_id = $1", id);
+  }
+
+  void ChangePrincipal(Database& database, const AccessChange& change) {
+    caller_.RequireAdministrator("manage users, services and groups");
+    if (change.if_needed && directory::Find(database, change.who).has_value() == (change.action == Action::kCreate))
+      return;
+    if (change.action == Action::kCreate) {
+      directory::Save(database,
+                      {environment_.random.Uuid(), change.who.kind.value_or(PrincipalKind::kUser), change.who.name});
+      return;
+    }
+    Principal principal = directory::Require(database, change.who);
+    if (change.action == Action::kDrop) {
+      directory::Remove(database, principal);
+    } else if (change.action == Action::kJoin || change.action == Action::kLeave) {
+      (change.action == Action::kJoin ? directory::Join : directory::Leave)(
+          database, directory::Require(database, {PrincipalKind::kGroup, change.group}), principal);
+    } else if (principal.kind == PrincipalKind::kGroup) {
+      throw Error(ErrorKind::kInvalidInput, "a group cannot be enabled or disabled; revoke the grants of {}",
+                  principal.subject().ToSql());
+    } else {
+      principal.enabled = change.action == Action::kEnable;
+      directory::Save(database, principal);
+    }
+  }
+
+  const Caller& caller_;
+  std::string address_;
+  SqlCatalog& catalog_;
+  Environment environment_;
+  Vendor* vendor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Administration> AdministerAs(const Caller& caller, std::string address, SqlCatalog& catalog,
+                                             const Environment& environment, Vendor* vendor) {
+  return std::make_unique<LocalAdministration>(caller, std::move(address), catalog, environment, vendor);
+}
+
+}  // namespace tarn

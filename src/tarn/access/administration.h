@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "tarn/access/model.h"
+#include "tarn/access/tokens.h"
+#include "tarn/access/vendor.h"
+
+namespace tarn {
+
+class SqlCatalog;
+
+struct AccessQuery {
+  enum class Topic : uint8_t { kPrincipals, kMembers, kGrants, kTokens, kAudit, kExplanation };
+  static constexpr auto kTopicWords =
+      std::to_array<std::string_view>({"principals", "members", "grants", "tokens", "audit", "explanation"});
+
+  Topic topic = Topic::kPrincipals;
+  std::optional<Subject> who;       ///< For grants: those to it and its groups. For an explanation: if not the caller.
+  std::optional<Securable> object;  ///< For grants: those on it and above it.
+  int64_t after = 0;                ///< For the audit log; see ReadAudit.
+  int64_t since_ms = 0;
+};
+
+struct TokenRequest {
+  std::string principal;
+  bool is_client = false;
+  std::chrono::seconds life = kDefaultTokenLife;
+};
+
+struct IssuedToken {
+  std::string id;
+  std::string secret;
+};
+
+/// Manages a catalog's principals and grants, as one caller. Objects are named as in SQL, in any letter case.
+class Administration {
+ public:
+  virtual ~Administration() = default;
+
+  /// Makes all the changes, in order, or none of them.
+  virtual void Change(std::span<const AccessChange> changes) = 0;
+  [[nodiscard]] virtual IssuedToken Issue(const TokenRequest& request) = 0;
+  /// Only what the caller may see.
+  [[nodiscard]] virtual Listing List(const AccessQuery& query) = 0;
+};
+
+/// The management API of a Tarn server or, for an embedded catalog, its database. Throws Error (kUnsupported) for any
+/// other. With no `vendor`, an embedded catalog's explanations leave storage out.
+[[nodiscard]] std::unique_ptr<Administration> Administer(Catalog& catalog, const Environment& environment,
+                                                         Vendor* vendor = nullptr);
+
+/// `address` is the caller's, for the audit log.
+[[nodiscard]] std::unique_ptr<Administration> AdministerAs(const Caller& caller, std::string address,
+                                                           SqlCatalog& catalog, const Environment& environment,
+                                                           Vendor* vendor);
+
+}  // namespace tarn

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "tarn/access/model.h"
+#include "tarn/base/clock.h"
+#include "tarn/catalog/group_commit.h"
+
+namespace tarn {
+
+struct AuditEvent {
+  std::string principal;
+  std::string address;
+  std::string action;
+  std::string object;
+  std::string outcome = "allowed";  ///< Or `denied`, or `failed`.
+  std::string detail;
+
+  auto operator<=>(const AuditEvent&) const = default;
+};
+
+/// Adds to the audit log in an open write transaction.
+void WriteAudit(Database& database, const AuditEvent& event, int64_t at_ms, int64_t times = 1);
+
+inline constexpr size_t kAuditPageRows = 10'000;
+
+/// One page of the entries that come after the one whose id is `after`, and not before `since_ms`.
+[[nodiscard]] Listing ReadAudit(Database& database, int64_t after, int64_t since_ms);
+
+void ExpireAudit(Database& database, int64_t before_ms);
+
+/// Holds the events that change nothing until Flush(), and counts repeats, so that a read waits for no write.
+/// Thread-safe.
+class AuditBuffer {
+ public:
+  AuditBuffer(GroupCommit& writes, Clock& clock) : writes_(writes), clock_(clock) {}
+
+  void Add(AuditEvent event);
+  /// If it throws, the events are still held.
+  void Flush();
+
+ private:
+  struct Tally {
+    int64_t first_ms = 0;
+    int64_t order = 0;
+    int64_t times = 0;
+  };
+
+  GroupCommit& writes_;
+  Clock& clock_;
+  std::mutex flush_mutex_;
+  std::mutex mutex_;
+  std::map<AuditEvent, Tally> held_;
+  int64_t added_ = 0;
+};
+
+}  // namespace tarn

@@ -1,0 +1,193 @@
+#include "tarn/access/change_rules.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+
+#include "tarn/access/digest.h"
+#include "tarn/base/overloaded.h"
+#include "tarn/base/text.h"
+#include "tarn/catalog/rest_json.h"
+
+namespace tarn {
+namespace {
+
+using enum Privilege;
+
+constexpr size_t kSealDigits = 16;
+
+std::string Sealed(const Caller& caller, const std::string& folder) {
+  return folder + Sha256(caller.self().id + folder).substr(0, kSealDigits);
+}
+
+bool ChangesRows(const TableUpdate& update) {
+  return std::holds_alternative<AddSnapshot>(update) || std::holds_alternative<SetRef>(update) ||
+         std::holds_alternative<RemoveRef>(update) || std::holds_alternative<RemoveSnapshots>(update) ||
+         std::holds_alternative<SetStatistics>(update) || std::holds_alternative<RemoveStatistics>(update);
+}
+
+/// Judges each change in the state that those before it leave.
+class Judge {
+ public:
+  Judge(Database& database, const Caller& caller, const Location& warehouse)
+      : database_(database), caller_(caller), warehouse_(warehouse) {}
+
+  void operator()(const CreateNamespace& change) {
+    CheckNamespace(change.space);
+    caller_.Require(kCreate, Securable::Of({change.space.begin(), change.space.end() - 1}));
+  }
+  void operator()(const ChangeNamespace& change) { caller_.Require(kAlter, Securable::Of(change.space)); }
+  void operator()(const DropNamespace& change) { caller_.Require(kDrop, Securable::Of(change.space)); }
+
+  void operator()(const ChangeTable& change) {
+    const TableUpdates& updates = change.change.updates;
+    std::string id;
+    if (change.change.creates_table()) {
+      Create(change.table);
+    } else {
+      // The catalog applies a change to the table that had this name when the commit began.
+      const auto reach = [&](Privilege privilege) {
+        return caller_.Reach(database_, privilege, Relation::kTable, change.table).id;
+      };
+      if (updates.empty() || std::ranges::any_of(updates, ChangesRows)) reach(kModify);
+      id = reach(std::ranges::all_of(updates, ChangesRows) ? kSelect : kAlter);
+    }
+    for (const TableUpdate& update : updates) {
+      if (const auto* moved = std::get_if<SetLocation>(&update)) CheckLocation(id, moved->location);
+    }
+  }
+
+  void operator()(const PutView& change) {
+    rows::Entry entry;
+    if (change.base_file.empty())
+      Create(change.view);
+    else
+      entry = Reach(kAlter, Relation::kView, change.view);
+    if (entry.metadata_file != change.base_file)
+      throw Error(ErrorKind::kConflict, "another commit changed view {}", change.view.ToString());
+    CheckLocation(entry.id, change.metadata->location);
+  }
+
+  void operator()(const RegisterTable& /*change*/) { caller_.RequireAdministrator("register a table or view"); }
+  void operator()(const DropTable& change) { Reach(kDrop, Relation::kTable, change.table); }
+  void operator()(const DropView& change) { Reach(kDrop, Relation::kView, change.view); }
+
+  // The namespace may have been dropped too and made anew by another, so its grants do not count.
+  void operator()(const UndropTable& change) {
+    caller_.Require(kCreate, Securable::Of(change.table.space));
+    const auto ids =
+        database_.Column("SELECT id FROM dropped_tables WHERE namespace = $1 AND name = $2 AND purging = 0",
+                         rows::Key(change.table.space), change.table.name);
+    if (ids.empty() ||
+        !std::ranges::all_of(ids, [&](const std::string& id) { return caller_.Has(kOwnership, {}, id); }))
+      caller_.RequireAdministrator("bring back a table that one did not own");
+  }
+
+  // In another namespace, a table inherits other grants.
+  void operator()(const RenameTable& change) {
+    rows::Entry entry =
+        Reach(change.table.space == change.new_name.space ? kAlter : kOwnership, change.kind, change.table);
+    caller_.Require(kCreate, Securable::Of(change.new_name.space));
+    placed_[change.new_name] = std::move(entry);
+  }
+
+ private:
+  void Create(const TableName& name) {
+    caller_.Require(kCreate, Securable::Of(name.space));
+    placed_[name] = {};
+  }
+
+  /// A name is taken only if it is free, so if an earlier change has taken one, the commit stands only if it is that
+  /// table's.
+  rows::Entry Reach(Privilege privilege, Relation kind, const TableName& name) {
+    const auto placed = placed_.find(name);
+    if (placed == placed_.end()) return caller_.Reach(database_, privilege, kind, name);
+    if (!placed->second.id.empty()) caller_.Require(privilege, Securable::Of(kind, name), placed->second.id);
+    return placed->second;
+  }
+
+  void CheckLocation(const std::string& id, const std::string& location) {
+    if (id.empty())
+      RequireFreshFolder(database_, caller_, warehouse_, location);
+    else if (!std::ranges::contains(rows::Folders(database_, id), Location(location)))
+      caller_.RequireAdministrator("move a table or view");
+  }
+
+  Database& database_;
+  const Caller& caller_;
+  const Location& warehouse_;
+  std::map<TableName, rows::Entry> placed_;  ///< With no id if it is new, and so the caller's own.
+};
+
+}  // namespace
+
+Location ChooseFolder(SqlCatalog& catalog, const Caller& caller, const TableName& name) {
+  caller.Require(kCreate, Securable::Of(name.space));
+  const Location folder = catalog.ChooseLocation(name, {});
+  return caller.self().id.empty() ? folder : Location(Sealed(caller, folder.uri()));
+}
+
+void RequireFreshFolder(Database& database, const Caller& caller, const Location& warehouse,
+                        const std::string& folder) {
+  const Location location(folder);
+  const std::string& uri = location.uri();
+  if (location.name().size() <= kSealDigits || uri != Sealed(caller, uri.substr(0, uri.size() - kSealDigits)) ||
+      location.Parent().Parent() != warehouse || !rows::Neighbours(database, location).empty())
+    caller.RequireAdministrator("choose a location, where the catalog would choose one");
+}
+
+void AuthorizeChanges(Database& database, const Caller& caller, const Location& warehouse,
+                      std::span<const CatalogChange> changes) {
+  if (caller.is_administrator()) return;
+  Judge judge(database, caller, warehouse);
+  for (const CatalogChange& change : changes) std::visit(judge, change);
+}
+
+void RecordOwner(Database& database, const Caller& caller, std::span<const CatalogChange> changes,
+                 const SqlCatalog::Versions& versions) {
+  std::vector<std::string> created;
+  for (const rows::Version& version : versions) {
+    if (version.base_file.empty()) created.push_back(version.id);
+  }
+  for (const CatalogChange& change : changes) {
+    const auto* create = std::get_if<CreateNamespace>(&change);
+    if (create != nullptr &&
+        !database.Run("SELECT 1 FROM namespaces WHERE name = $1", rows::Key(create->space)).empty())
+      created.push_back(rows::GrantKey(create->space));
+  }
+  for (const std::string& object : created) directory::Grant(database, caller.self().id, object, kOwnership);
+  if (!created.empty()) rows::NoteAccessChange(database);
+}
+
+void Describe(const CatalogChange& change, AuditEvent& event) {
+  using Words = std::array<std::string, 3>;
+  const Words words = std::visit(
+      Overloaded{
+          [](const CreateNamespace& it) { return Words{"create-namespace", Join(it.space, ".")}; },
+          [](const ChangeNamespace& it) { return Words{"alter-namespace", Join(it.space, ".")}; },
+          [](const DropNamespace& it) { return Words{"drop-namespace", Join(it.space, ".")}; },
+          [](const ChangeTable& it) {
+            const char* action = std::ranges::all_of(it.change.updates, ChangesRows) ? "modify-table" : "alter-table";
+            Words found{it.change.creates_table() ? "create-table" : action, it.table.ToString()};
+            for (const TableUpdate& update : it.change.updates) {
+              if (const auto* added = std::get_if<AddSnapshot>(&update))
+                found[2] = std::format("snapshot {}", Raw(added->snapshot.id));
+            }
+            return found;
+          },
+          [](const RegisterTable& it) { return Words{"register", it.table.ToString(), it.metadata_file}; },
+          [](const DropTable& it) { return Words{it.purge ? "purge-table" : "drop-table", it.table.ToString()}; },
+          [](const UndropTable& it) { return Words{"undrop-table", it.table.ToString()}; },
+          [](const RenameTable& it) { return Words{"rename", it.table.ToString(), "to " + it.new_name.ToString()}; },
+          [](const PutView& it) {
+            return Words{it.base_file.empty() ? "create-view" : "alter-view", it.view.ToString()};
+          },
+          [](const DropView& it) { return Words{"drop-view", it.view.ToString()}; },
+      },
+      change);
+  event.action = words[0];
+  event.object = words[1];
+  event.detail = words[2];
+}
+
+}  // namespace tarn

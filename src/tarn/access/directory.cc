@@ -1,0 +1,98 @@
+#include "tarn/access/directory.h"
+
+#include <format>
+
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
+
+namespace tarn::directory {
+namespace {
+
+std::vector<Principal> Named(Database& database, bool is_group, const std::string& name) {
+  CheckName(name);
+  return Select(database, "is_group = $1 AND lower(name) IN ($2, lower($2))", {is_group ? "1" : "0", Lower(name)});
+}
+
+}  // namespace
+
+std::vector<Principal> Select(Database& database, std::string_view condition, const std::vector<std::string>& args) {
+  std::vector<Principal> found;
+  for (const Database::Row& row : database.Execute(
+           std::format("SELECT id, kind, name, enabled, external_id, identity, profile FROM principals WHERE {}",
+                       condition),
+           args))
+    found.push_back(
+        {row[0], FromWord<PrincipalKind>(kPrincipalWords, row[1]), row[2], row[3] == "1", row[4], row[5], row[6]});
+  return found;
+}
+
+std::optional<Principal> Find(Database& database, const Subject& who) {
+  std::vector<Principal> found = Named(database, who.kind == PrincipalKind::kGroup, who.name);
+  if (!who.kind) found.append_range(Named(database, true, who.name));
+  if (found.size() > 1)
+    throw Error(ErrorKind::kInvalidInput, "{} may mean {} or {}; say which", who.ToSql(), found[0].subject().ToSql(),
+                found[1].subject().ToSql());
+  if (found.empty() || who.kind.value_or(found[0].kind) != found[0].kind) return std::nullopt;
+  return found[0];
+}
+
+Principal Require(Database& database, const Subject& who) {
+  if (auto found = Find(database, who)) return *found;
+  if (const auto other = Find(database, {.name = who.name}))
+    throw Error(ErrorKind::kNotFound, "{} does not exist, but {} does", who.ToSql(), other->subject().ToSql());
+  throw Error(ErrorKind::kNotFound, "{} does not exist; make it with CREATE {}", who.ToSql(),
+              Subject{who.kind.value_or(PrincipalKind::kUser), who.name}.ToSql());
+}
+
+void Save(Database& database, const Principal& principal) {
+  const bool is_group = principal.kind == PrincipalKind::kGroup;
+  for (const Principal& other : Named(database, is_group, principal.name)) {
+    if (other.id != principal.id) throw Error(ErrorKind::kAlreadyExists, "{} already exists", other.subject().ToSql());
+  }
+  database.Run(
+      "INSERT INTO principals VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE SET name = $4, "
+      "enabled = $5, "
+      "external_id = $6, identity = $7, profile = $8",
+      principal.id, WordFor(principal.kind), is_group, principal.name, principal.enabled, principal.external_id,
+      principal.identity, principal.profile);
+}
+
+void Remove(Database& database, const Principal& principal) {
+  database.Run("DELETE FROM principals WHERE id = $1", principal.id);
+}
+
+std::vector<Principal> GroupsOf(Database& database, const std::string& id) {
+  return Select(database, "id IN (SELECT group_id FROM members WHERE member_id = $1) ORDER BY name", {id});
+}
+
+std::vector<Principal> MembersOf(Database& database, const std::string& id) {
+  return Select(database, "id IN (SELECT member_id FROM members WHERE group_id = $1) ORDER BY name", {id});
+}
+
+void Join(Database& database, const Principal& group, const Principal& member) {
+  if (member.kind == PrincipalKind::kGroup && !database
+                                                   .Run("WITH RECURSIVE above(id) AS (SELECT id FROM principals WHERE "
+                                                        "id = $1 UNION SELECT group_id FROM members JOIN above ON "
+                                                        "member_id = above.id) SELECT 1 FROM above WHERE id = $2",
+                                                        group.id, member.id)
+                                                   .empty())
+    throw Error(ErrorKind::kInvalidInput, "cannot add {} to {}: it would hold itself", member.subject().ToSql(),
+                group.subject().ToSql());
+  database.Run("INSERT INTO members VALUES ($1, $2) ON CONFLICT DO NOTHING", member.id, group.id);
+}
+
+void Leave(Database& database, const Principal& group, const Principal& member) {
+  database.Run("DELETE FROM members WHERE member_id = $1 AND group_id = $2", member.id, group.id);
+}
+
+void Grant(Database& database, const std::string& principal_id, const std::string& object, Privilege privilege) {
+  database.Run("INSERT INTO grants VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", principal_id, object,
+               WordFor(privilege));
+}
+
+void Revoke(Database& database, const std::string& principal_id, const std::string& object, Privilege privilege) {
+  database.Run("DELETE FROM grants WHERE principal_id = $1 AND object = $2 AND privilege = $3", principal_id, object,
+               WordFor(privilege));
+}
+
+}  // namespace tarn::directory

@@ -1,0 +1,130 @@
+#include "tarn/access/explanation.h"
+
+#include <algorithm>
+#include <format>
+#include <functional>
+
+#include "tarn/access/listings.h"
+#include "tarn/base/text.h"
+
+namespace tarn {
+namespace {
+
+/// What an engine would be given.
+class Vended final : public Delegation {
+ public:
+  Vended(Vendor& vendor, StorageScope scope) : vendor_(vendor), scope_(std::move(scope)) {}
+
+  S3Settings settings() override { return vendor_.store(); }
+  AwsKeys CurrentKeys() override { return vendor_.gives_keys(scope_) ? vendor_.Keys(scope_)->keys : AwsKeys(); }
+  std::map<std::string, std::string> Sign(const S3Request& request) override {
+    return vendor_.Sign(scope_, request).headers;
+  }
+  /// The store is to be the judge.
+  std::string WriteRefusal() override { return ""; }
+
+ private:
+  Vendor& vendor_;
+  StorageScope scope_;
+};
+
+void TryStorage(Vendor& vendor, const StorageScope& scope, const Location& metadata_file, Listing& listing) {
+  const Location& folder = scope.folders[0];
+  S3Store store(size_t{4} << 20);
+  const auto vended = std::make_shared<Vended>(vendor, scope);
+  for (const Location& tried : {folder, metadata_file.Parent(), folder.Parent()}) store.Delegate(tried, vended);
+  const auto attempt = [&](const char* check, bool expected, const std::string& action,
+                           const std::function<void()>& work) {
+    std::string failure;
+    try {
+      work();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    const bool allowed = failure.empty();
+    std::string reason = allowed ? action + " worked" : action + " was refused";
+    if (allowed != expected)
+      reason = "FAULT: " + (allowed ? reason + ", but the credential should not allow it" : failure);
+    listing.rows.push_back({check, allowed ? "yes" : "no", reason});
+    return allowed;
+  };
+  if (!attempt("storage: read", true, "reading " + metadata_file.uri(),
+               [&] { std::ignore = store.Open(metadata_file); }))
+    return;
+  attempt("storage: write", scope.write_refusal.empty(), "writing and deleting a file in " + folder.uri(), [&] {
+    const Location probe = folder / ("_probe-" + SystemRandom().Uuid());
+    store.Put(probe, "probe");
+    store.Delete({&probe, 1});
+  });
+  attempt("storage: other tables", false, "listing " + folder.Parent().uri(),
+          [&] { store.List(folder.Parent(), [](const Location&) { return false; }); });
+}
+
+std::string Chain(const Caller& caller, size_t role) {
+  std::string chain = caller.roles()[role].principal.subject().ToSql();
+  while (role != 0) {
+    role = caller.roles()[role].member;
+    chain = std::format("{} in {}", caller.roles()[role].principal.subject().ToSql(), chain);
+  }
+  return chain;
+}
+
+/// Empty if the caller lacks it.
+std::string Reason(const Caller& caller, Privilege privilege, const std::vector<StoredGrant>& grants) {
+  std::vector<std::string> reasons;
+  for (size_t role = 0; role < caller.roles().size(); ++role) {
+    for (const StoredGrant& grant : grants) {
+      if (grant.principal_id == caller.roles()[role].principal.id && Includes(grant.privilege, privilege))
+        reasons.push_back(
+            std::format("{} has {} on {}", Chain(caller, role), WordFor(grant.privilege), grant.on.object.ToSql()));
+    }
+  }
+  return Join(reasons, "; ");
+}
+
+}  // namespace
+
+Listing Explain(DatabasePool::Connection database, const Caller& caller, const std::optional<Subject>& who,
+                const Securable& object, Vendor* vendor) {
+  const bool about_self =
+      !who || (who->kind != PrincipalKind::kGroup && EqualsIgnoringCase(who->name, caller.self().name));
+  const FoundObject found =
+      FindObject(*database, caller, about_self ? std::nullopt : std::optional(Privilege::kOwnership), object);
+  const Caller subject =
+      about_self ? caller : Caller(*database, directory::Require(*database, who.value_or(Subject())));
+  if (subject.self().id.empty())
+    throw Error(ErrorKind::kInvalidInput, "nobody is signed in; name a user, service or group");
+
+  const Subject name = subject.self().subject();
+  Listing listing{{"check", "allowed", "reason"}};
+  if (!subject.self().enabled) {
+    listing.rows.push_back({"sign in", "no", "needs " + AccessChange{AccessChange::Action::kEnable, name}.ToSql()});
+    return listing;
+  }
+  const std::vector<StoredGrant> grants = ReadGrants(*database, found);
+  for (const std::string_view word : kPrivilegeWords) {
+    const auto privilege = FromWord<Privilege>(kPrivilegeWords, word);
+    if (privilege == Privilege::kCreate && found.object.is_relation()) continue;
+    const std::string reason = Reason(subject, privilege, grants);
+    const AccessChange grant{
+        .action = AccessChange::Action::kGrant, .who = name, .privilege = privilege, .object = found.object};
+    listing.rows.push_back(
+        {std::string(word), reason.empty() ? "no" : "yes", reason.empty() ? "needs " + grant.ToSql() : reason});
+  }
+
+  const TableName table{found.object.space, found.object.name};
+  if (vendor == nullptr || found.object.kind != ObjectKind::kTable ||
+      !subject.Has(Privilege::kSelect, table.space, found.id))
+    return listing;
+  const StorageScope scope = StorageScope::OfTable(*database, subject, table, found.id);
+  const Location metadata_file(rows::Require(*database, Relation::kTable, table).metadata_file);
+  database.reset();
+  if (scope.folders.empty() || vendor->mode() == VendingSettings::Mode::kOff)
+    listing.rows.push_back(
+        {"storage", "unknown", "no credential is vended for this table, so an engine needs its own way to the files"});
+  else
+    TryStorage(*vendor, scope, metadata_file, listing);
+  return listing;
+}
+
+}  // namespace tarn

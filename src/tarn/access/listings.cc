@@ -1,0 +1,142 @@
+#include "tarn/access/listings.h"
+
+#include <algorithm>
+#include <chrono>
+#include <format>
+
+#include "tarn/base/text.h"
+
+namespace tarn {
+namespace {
+
+std::string TimeText(const std::string& ms) {
+  return std::format("{:%F %T} UTC",
+                     std::chrono::sys_seconds(std::chrono::seconds(ParseNumber<int64_t>(ms).value_or(0) / 1000)));
+}
+
+/// A nested namespace is a schema whose name has dots between its levels.
+std::optional<Namespace> StoredSpelling(Database& database, const Namespace& space) {
+  const auto found = rows::ResolveNamespace(database, space);
+  return found || space.size() > 1 ? found : rows::ResolveNamespace(database, Split(space[0], '.'));
+}
+
+}  // namespace
+
+FoundObject FindObject(Database& database, const Caller& caller, std::optional<Privilege> privilege, Securable object) {
+  const Securable asked = object;
+  bool exists = true;
+  if (object.kind == ObjectKind::kCatalog) {
+    object = {};
+  } else {
+    CheckNamespace(object.space);
+    const auto space = StoredSpelling(database, object.space);
+    exists = space.has_value();
+    object.space = space.value_or(object.space);
+  }
+  try {
+    if (object.is_relation()) {
+      CheckName(object.name);
+      const Relation other = object.kind == ObjectKind::kView ? Relation::kTable : Relation::kView;
+      Relation kind = other == Relation::kView ? Relation::kTable : Relation::kView;
+      TableName name{object.space, object.name};
+      if (!rows::Resolve(database, kind, name) && rows::Resolve(database, other, name)) kind = other;
+      name = rows::Resolve(database, kind, name).value_or(name);
+      return {Securable::Of(kind, name), caller.Reach(database, privilege.value_or(Privilege::kSelect), kind, name).id};
+    }
+    if (privilege)
+      caller.Require(*privilege, object);
+    else if (!object.space.empty())
+      caller.RequireSight(database, object.space);
+  } catch (const Denied&) {
+    // The stored spelling would show that it exists.
+    throw Denied(caller.self().subject(), privilege.value_or(Privilege::kSelect), asked);
+  }
+  if (!exists) throw NoSuchName(object.space);
+  return {object};
+}
+
+std::vector<StoredGrant> ReadGrants(Database& database, const std::optional<FoundObject>& object) {
+  constexpr std::string_view kSelect =
+      "SELECT p.id, p.kind, p.name, privilege, object, coalesce(t.namespace, ''), coalesce(t.name, ''), "
+      "coalesce(t.is_view, 0) FROM grants "
+      "JOIN principals p ON p.id = principal_id LEFT JOIN tables t ON t.id = object";
+  std::vector<Database::Row> found;
+  if (!object) found = database.Run(kSelect);
+  for (const std::string& key : object ? GrantKeys(object->object.space, object->id) : std::vector<std::string>())
+    found.append_range(database.Run(std::format("{} WHERE object = $1", kSelect), key));
+  std::vector<StoredGrant> grants;
+  for (const Database::Row& row : found) {
+    StoredGrant grant{row[0],
+                      {FromWord<PrincipalKind>(kPrincipalWords, row[1]), row[2]},
+                      FromWord<Privilege>(kPrivilegeWords, row[3])};
+    if (row[4].starts_with(rows::GrantKey({})))
+      grant.on = {Securable::Of(rows::FromKey(row[4].substr(1)))};
+    else if (row[6].empty())
+      continue;
+    else
+      grant.on = {Securable::Of(row[7] == "1" ? Relation::kView : Relation::kTable, {rows::FromKey(row[5]), row[6]}),
+                  row[4]};
+    grants.push_back(std::move(grant));
+  }
+  return grants;
+}
+
+Listing ListPrincipals(Database& database, const Caller& caller) {
+  Listing listing{{"type", "name", "enabled"}};
+  for (const Principal& principal : directory::Select(database, "1 = 1 ORDER BY kind DESC, name")) {
+    if (caller.is_administrator() || caller.HasRole(principal.id))
+      listing.rows.push_back(
+          {std::string(WordFor(principal.kind)), principal.name, std::format("{}", principal.enabled)});
+  }
+  return listing;
+}
+
+Listing ListMembers(Database& database, const Caller& caller) {
+  Listing listing{{"group", "member_type", "member"}};
+  for (const Database::Row& row :
+       database.Run("SELECT g.name, m.kind, m.name, m.id FROM members JOIN principals g ON g.id = group_id JOIN "
+                    "principals m ON m.id = member_id ORDER BY 1, 2, 3")) {
+    if (caller.is_administrator() || caller.HasRole(row[3])) listing.rows.push_back({row[0], row[1], row[2]});
+  }
+  return listing;
+}
+
+Listing ListTokens(Database& database, const Caller& caller) {
+  Listing listing{{"id", "principal", "type", "created_at", "expires_at"}};
+  for (const Database::Row& row :
+       database.Run("SELECT t.id, p.name, t.kind, created_at_ms, expires_at_ms, p.id FROM tokens t JOIN principals p "
+                    "ON p.id = principal_id WHERE t.kind <> 'session' ORDER BY 2, 4")) {
+    if (caller.is_administrator() || row[5] == caller.self().id)
+      listing.rows.push_back({row[0], row[1], row[2], TimeText(row[3]), TimeText(row[4])});
+  }
+  return listing;
+}
+
+Listing ListGrants(Database& database, const Caller& caller, const std::optional<Subject>& who,
+                   const std::optional<Securable>& object) {
+  const auto found =
+      object.transform([&](const Securable& asked) { return FindObject(database, caller, std::nullopt, asked); });
+  const auto owns = [&](const FoundObject& it) { return caller.Has(Privilege::kOwnership, it.object.space, it.id); };
+  std::optional<Caller> grantee;
+  if (who) {
+    const auto principal = directory::Find(database, *who);
+    if (!principal || !caller.HasRole(principal->id)) caller.RequireAdministrator("see another's grants");
+    if (principal && principal->id == caller.self().id)
+      grantee = caller;
+    else
+      grantee.emplace(database, directory::Require(database, *who));
+  }
+  Listing listing{{"grantee_type", "grantee", "privilege", "object_type", "schema", "name"}};
+  for (const StoredGrant& grant : ReadGrants(database, found)) {
+    if (grantee && !grantee->HasRole(grant.principal_id)) continue;
+    if (!owns(found.value_or(grant.on)) && !caller.HasRole(grant.principal_id)) continue;
+    const Securable& on = grant.on.object;
+    listing.rows.push_back({std::string(WordFor(grant.who.kind.value_or(PrincipalKind::kUser))), grant.who.name,
+                            std::string(WordFor(grant.privilege)), std::string(WordFor(on.kind)), Join(on.space, "."),
+                            on.name});
+  }
+  std::ranges::sort(listing.rows);
+  return listing;
+}
+
+}  // namespace tarn

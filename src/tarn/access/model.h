@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tarn/catalog/catalog.h"
+
+// The words of access control, as SQL, the management API and the catalog's database spell them.
+
+namespace tarn {
+
+/// Each holds on all that lies under its object. Ownership includes the rest, and all but kCreate include kSelect.
+enum class Privilege : uint8_t { kSelect, kModify, kAlter, kDrop, kCreate, kOwnership };
+inline constexpr auto kPrivilegeWords =
+    std::to_array<std::string_view>({"SELECT", "MODIFY", "ALTER", "DROP", "CREATE", "OWNERSHIP"});
+
+/// Users and services share one set of names, and groups have another.
+enum class PrincipalKind : uint8_t { kUser, kService, kGroup };
+inline constexpr auto kPrincipalWords = std::to_array<std::string_view>({"USER", "SERVICE", "GROUP"});
+
+enum class ObjectKind : uint8_t { kCatalog, kSchema, kTable, kView };
+inline constexpr auto kObjectWords = std::to_array<std::string_view>({"CATALOG", "SCHEMA", "TABLE", "VIEW"});
+
+[[nodiscard]] inline std::string_view WordFor(Privilege it) { return kPrivilegeWords.at(std::to_underlying(it)); }
+[[nodiscard]] inline std::string_view WordFor(PrincipalKind it) { return kPrincipalWords.at(std::to_underlying(it)); }
+[[nodiscard]] inline std::string_view WordFor(ObjectKind it) { return kObjectWords.at(std::to_underlying(it)); }
+
+/// The place of `word`, in any letter case, among `words`. Throws Error (kInvalidInput), which lists them, if it has
+/// none.
+[[nodiscard]] size_t PlaceOfWord(std::span<const std::string_view> words, std::string_view word);
+
+template <typename Enum>
+[[nodiscard]] Enum FromWord(std::span<const std::string_view> words, std::string_view word) {
+  return static_cast<Enum>(PlaceOfWord(words, word));
+}
+
+/// A principal by name, in any letter case.
+struct Subject {
+  std::optional<PrincipalKind> kind;
+  std::string name;
+
+  [[nodiscard]] std::string ToSql() const;
+};
+
+/// What a privilege is held on.
+struct Securable {
+  ObjectKind kind = ObjectKind::kCatalog;
+  Namespace space;
+  std::string name;
+
+  [[nodiscard]] static Securable Of(const Namespace& space);
+  [[nodiscard]] static Securable Of(Relation kind, const TableName& name);
+
+  [[nodiscard]] bool is_relation() const { return kind >= ObjectKind::kTable; }
+  [[nodiscard]] std::string ToString() const;
+  [[nodiscard]] std::string ToSql() const;
+};
+
+/// What a GRANT or REVOKE means by `words`, which may include ALL, or INSERT, UPDATE and DELETE together.
+[[nodiscard]] std::vector<Privilege> ParsePrivileges(std::span<const std::string> words, const Securable& object);
+
+struct AccessChange {
+  enum class Action : uint8_t { kCreate, kDrop, kEnable, kDisable, kJoin, kLeave, kGrant, kRevoke, kRevokeToken };
+  static constexpr auto kActionWords = std::to_array<std::string_view>(
+      {"create", "drop", "enable", "disable", "join", "leave", "grant", "revoke", "revoke-token"});
+
+  Action action = Action::kCreate;
+  Subject who;
+  bool if_needed = false;  ///< Creating what exists, or dropping what does not, is no error.
+  std::string group;
+  Privilege privilege = Privilege::kSelect;
+  Securable object;
+  std::string token_id;
+
+  [[nodiscard]] std::string ToSql() const;
+};
+
+/// Rows of text under named columns.
+struct Listing {
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::string>> rows;
+};
+
+}  // namespace tarn

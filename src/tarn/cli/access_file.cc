@@ -1,0 +1,91 @@
+#include "tarn/cli/access_file.h"
+
+#include <format>
+#include <sstream>
+
+#include "tarn/base/text.h"
+#include "tarn/cli/toml_file.h"
+#include "tarn/sql/access_clauses.h"
+
+namespace tarn {
+namespace {
+
+template <typename Take>
+auto Parse(const toml::node& place, const std::string& text, const Take& take) {
+  return WithContext([&] { return std::format("line {}", place.source().begin.line); },
+                     [&] {
+                       Tokens tokens(text);
+                       auto value = take(tokens);
+                       tokens.ExpectEnd();
+                       return value;
+                     });
+}
+
+Securable ObjectAt(const toml::node& place, const std::string& text) {
+  return Parse(place, text, [](Tokens& tokens) { return TakeSecurable(tokens); });
+}
+
+std::vector<Subject> Listed(const toml::table& section, std::initializer_list<PrincipalKind> kinds) {
+  std::vector<Subject> subjects;
+  for (const PrincipalKind kind : kinds) {
+    for (std::string& name : TextsIn(section, Lower(WordFor(kind)) + 's')) subjects.push_back({kind, std::move(name)});
+  }
+  return subjects;
+}
+
+AccessFile::Table ReadTable(std::string_view name, const toml::node& node) {
+  const toml::table& section = Section(node, {"columns", "partitioned-by", "sorted-by", "properties"});
+  AccessFile::Table table{ObjectAt(node, std::format("TABLE {}", name)), TextsIn(section, "columns"),
+                          Join(TextsIn(section, "partitioned-by"), ", "), Join(TextsIn(section, "sorted-by"), ", ")};
+  if (table.columns.empty())
+    throw Error(ErrorKind::kInvalidInput, "line {}: table {} has no columns", node.source().begin.line, name);
+  const toml::table& properties = SectionIn(section, "properties");
+  for (const auto& [key, value] : properties) {
+    const bool is_plain = value.is_integer() || value.is_boolean();
+    table.properties[std::string(key.str())] =
+        is_plain ? (std::ostringstream() << properties[key]).str() : TextIn(properties, key);
+  }
+  return table;
+}
+
+void ReadGrant(const toml::node& node, std::vector<AccessChange>& grants) {
+  const toml::table& section = Section(node, {"privileges", "on", "to"});
+  if (section.size() != 3)
+    throw Error(ErrorKind::kInvalidInput, "line {}: a grant needs privileges, on and to", node.source().begin.line);
+  for (const std::string& on : TextsIn(section, "on")) {
+    const Securable object = ObjectAt(node, on);
+    const std::vector<std::string> words = TextsIn(section, "privileges");
+    for (const Privilege privilege : Parse(node, "", [&](Tokens&) { return ParsePrivileges(words, object); })) {
+      for (const std::string& to : TextsIn(section, "to"))
+        grants.push_back({.action = AccessChange::Action::kGrant,
+                          .who = Parse(node, to, [](Tokens& tokens) { return TakeSubject(tokens); }),
+                          .privilege = privilege,
+                          .object = object});
+    }
+  }
+}
+
+}  // namespace
+
+AccessFile ReadAccessFile(const std::string& path) {
+  using enum PrincipalKind;
+  const toml::table whole = ReadToml(path);
+  const toml::table& root = Section(whole, {"users", "services", "groups", "namespaces", "tables", "grants"});
+  if (root.empty()) throw Error(ErrorKind::kInvalidInput, "it is empty; to revoke every grant, write grants = []");
+  AccessFile file{.principals = Listed(root, {kUser, kService})};
+  for (const auto& [name, node] : SectionIn(root, "groups")) {
+    const toml::table& group = Section(node, {"users", "services", "groups"});
+    file.principals.push_back({kGroup, std::string(name.str())});
+    if (group.empty()) continue;
+    file.principals.append_range(file.members[std::string(name.str())] = Listed(group, {kUser, kService, kGroup}));
+  }
+  file.schemas = TextsIn(root, "namespaces");
+  for (const auto& [name, node] : SectionIn(root, "tables")) {
+    file.tables.push_back(ReadTable(name.str(), node));
+    file.schemas.push_back(file.tables.back().name.space[0]);
+  }
+  for (const toml::node& grant : ListIn(root, "grants")) ReadGrant(grant, file.grants);
+  return file;
+}
+
+}  // namespace tarn

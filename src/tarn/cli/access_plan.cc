@@ -1,0 +1,205 @@
+#include "tarn/cli/access_plan.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "tarn/base/text.h"
+#include "tarn/sql/tokens.h"
+
+namespace tarn {
+namespace {
+
+using Action = AccessChange::Action;
+
+std::string Text(std::string_view text) { return Quote(text, '\''); }
+
+bool HasSchema(Session& session, const std::string& name) {
+  return !session
+              .Query(std::format(
+                  "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = {}",
+                  Text(Lower(name))))
+              .empty();
+}
+
+/// Columns by name in lower case, and `# ` and a clause's or property's name, each with its type or value.
+using Description = std::map<std::string, std::string>;
+
+class TableMatcher {
+ public:
+  TableMatcher(Lake& lake, Session& session, std::vector<std::string>& notes)
+      : lake_(lake), session_(session), notes_(notes) {}
+
+  [[nodiscard]] std::vector<std::string> statements() && { return std::move(statements_); }
+
+  void MatchSchema(const std::string& name) {
+    if (!HasSchema(session_, name)) Change("CREATE " + Securable::Of({name}).ToSql());
+  }
+
+  void Match(const AccessFile::Table& table) {
+    const std::string name = Quote(table.name.space[0], '"') + '.' + Quote(table.name.name, '"');
+    std::string definition = std::format("({})", Join(table.columns, ", "));
+    if (!table.partitioned_by.empty()) definition += std::format(" PARTITIONED BY ({})", table.partitioned_by);
+    if (!table.sorted_by.empty()) definition += std::format(" SORTED BY ({})", table.sorted_by);
+    if (!table.properties.empty()) definition += std::format(" WITH ({})", JoinEach(table.properties, ", ", Setting));
+    if (!session_.HasRelation({table.name.space[0], table.name.name})) {
+      Change(std::format("CREATE TABLE {} {}", name, definition));
+      return;
+    }
+    // A trial table, which is never committed, spells the definition as the catalog would.
+    const std::string trial_name =
+        Quote(table.name.space[0], '"') + '.' + Quote(session_.environment().random.Uuid(), '"');
+    Session trial(lake_);
+    trial.Query("BEGIN");
+    Run(trial, std::format("CREATE TABLE {} {}", trial_name, definition));
+    Alter(table, name, Describe(session_, name), Describe(trial, trial_name));
+  }
+
+ private:
+  static std::string Setting(const Properties::value_type& entry) {
+    return std::format("{} = {}", Text(entry.first), Text(entry.second));
+  }
+
+  static Description Describe(Session& session, const std::string& name) {
+    Description description;
+    for (const TextRow& row : session.Query("DESCRIBE EXTENDED " + name))
+      description[Lower(row[0].value_or(""))] = row[1].value_or("");
+    return description;
+  }
+
+  static void Run(Session& session, const std::string& sql) {
+    if (SplitStatements(sql).size() != 1)
+      throw Error(ErrorKind::kInvalidInput, "a table's definition has a semicolon: {}", sql);
+    WithContext([&] { return sql; }, [&] { session.Query(sql); });
+  }
+
+  void Change(std::string sql) { Run(session_, statements_.emplace_back(std::move(sql))); }
+
+  void Alter(const AccessFile::Table& table, const std::string& name, Description found, const Description& wanted) {
+    const std::string alter = "ALTER TABLE " + name;
+    for (const auto& entry : table.properties) {
+      if (found["# " + Lower(entry.first)] != entry.second)
+        Change(std::format("{} SET TBLPROPERTIES ({})", alter, Setting(entry)));
+    }
+    for (const std::string& column : table.columns) {
+      const std::string column_name = Tokens(column).TakeName();
+      const std::string& type = wanted.at(Lower(column_name));
+      if (!found.contains(Lower(column_name)))
+        Change(std::format("{} ADD COLUMN {}", alter, column));
+      else if (found[Lower(column_name)] != type)
+        Change(std::format("{} ALTER COLUMN {} TYPE {}", alter, Quote(column_name, '"'), type));
+    }
+    for (const std::string clause : {"PARTITIONED BY", "SORTED BY"}) {
+      const std::string& fields = wanted.at("# " + Lower(clause));
+      if (found["# " + Lower(clause)] != fields)
+        Change(fields.empty() ? std::format("{} RESET {}", alter, clause)
+                              : std::format("{} SET {} ({})", alter, clause, fields));
+    }
+    for (const std::string& column : std::views::keys(found)) {
+      if (!column.starts_with("# ") && !wanted.contains(column))
+        notes_.push_back(std::format("table {} keeps its column {}, which the file lacks", name, column));
+    }
+  }
+
+  Lake& lake_;
+  Session& session_;
+  std::vector<std::string>& notes_;
+  std::vector<std::string> statements_;
+};
+
+Subject SubjectOf(const std::string& kind, const std::string& name) {
+  return {FromWord<PrincipalKind>(kPrincipalWords, kind), name};
+}
+
+/// Alike for changes that do the same.
+std::string KeyOf(AccessChange change) {
+  if (change.object.is_relation()) change.object.kind = ObjectKind::kTable;
+  return Lower(change.ToSql());
+}
+
+/// Adds to `changes` those that take `held` to `wanted`, with `undo` for each that is not wanted.
+void Reconcile(const std::vector<AccessChange>& held, const std::vector<AccessChange>& wanted, Action undo,
+               std::vector<AccessChange>& changes) {
+  const auto keys = [](const std::vector<AccessChange>& all) {
+    return all | std::views::transform(KeyOf) | std::ranges::to<std::set>();
+  };
+  const std::set<std::string> wanted_keys = keys(wanted);
+  for (const AccessChange& change : held) {
+    const bool stays = change.privilege == Privilege::kOwnership && change.who.kind != PrincipalKind::kGroup;
+    if (!stays && !wanted_keys.contains(KeyOf(change))) changes.emplace_back(change).action = undo;
+  }
+  for (std::set<std::string> present = keys(held); const AccessChange& change : wanted) {
+    if (present.insert(KeyOf(change)).second) changes.push_back(change);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> MatchTables(Lake& lake, Session& session, const AccessFile& file,
+                                     std::vector<std::string>& notes) {
+  TableMatcher matcher(lake, session, notes);
+  for (const std::string& schema : std::set(std::from_range, file.schemas)) matcher.MatchSchema(schema);
+  for (const AccessFile::Table& table : file.tables) matcher.Match(table);
+  return std::move(matcher).statements();
+}
+
+void CheckObjects(Session& session, const std::vector<AccessChange>& changes) {
+  for (const AccessChange& change : changes) {
+    const Securable& object = change.object;
+    if (change.action != Action::kGrant || object.kind == ObjectKind::kCatalog) continue;
+    if (object.is_relation() ? !session.HasRelation({object.space[0], object.name})
+                             : !HasSchema(session, object.space[0]))
+      throw Error(ErrorKind::kNotFound, "a grant is on {}, which does not exist; declare it, or correct the name",
+                  object.ToSql());
+    if (object.is_relation() && change.privilege == Privilege::kCreate)
+      throw Error(ErrorKind::kInvalidInput, "nothing can be created in {}; grant CREATE on its schema", object.ToSql());
+  }
+}
+
+std::vector<AccessChange> PlanAccess(Administration& administration, const AccessFile& file) {
+  using Topic = AccessQuery::Topic;
+  std::vector<AccessChange> changes;
+  std::map<std::string, std::set<PrincipalKind>> kinds;
+  for (const auto& row : administration.List({Topic::kPrincipals}).rows)
+    kinds[Lower(row[1])].insert(FromWord<PrincipalKind>(kPrincipalWords, row[0]));
+  for (const Subject& who : file.principals) {
+    if (kinds[Lower(who.name)].insert(who.kind.value_or(PrincipalKind::kUser)).second)
+      changes.push_back({Action::kCreate, who});
+  }
+
+  std::vector<AccessChange> held;
+  std::vector<AccessChange> wanted;
+  std::set<std::string> groups;
+  for (const auto& [group, members] : file.members) {
+    groups.insert(Lower(group));
+    for (const Subject& who : members) wanted.push_back({.action = Action::kJoin, .who = who, .group = group});
+  }
+  for (const auto& row : administration.List({Topic::kMembers}).rows) {
+    if (groups.contains(Lower(row[0])))
+      held.push_back({.action = Action::kJoin, .who = SubjectOf(row[1], row[2]), .group = row[0]});
+  }
+  Reconcile(held, wanted, Action::kLeave, changes);
+
+  held.clear();
+  for (const auto& row : administration.List({Topic::kGrants}).rows) {
+    held.push_back({.action = Action::kGrant,
+                    .who = SubjectOf(row[0], row[1]),
+                    .privilege = FromWord<Privilege>(kPrivilegeWords, row[2]),
+                    .object = {FromWord<ObjectKind>(kObjectWords, row[3]), {row[4]}, row[5]}});
+  }
+  wanted = file.grants;
+  for (AccessChange& grant : wanted) {
+    const std::set<PrincipalKind>& known = kinds[Lower(grant.who.name)];
+    if (!grant.who.kind && known.size() == 1) grant.who.kind = *known.begin();
+    if (!grant.who.kind || !known.contains(*grant.who.kind))
+      throw Error(ErrorKind::kInvalidInput,
+                  "a grant is to {}, which is unknown or ambiguous; declare it, and say USER, SERVICE or GROUP",
+                  grant.who.ToSql());
+  }
+  Reconcile(held, wanted, Action::kRevoke, changes);
+  return changes;
+}
+
+}  // namespace tarn

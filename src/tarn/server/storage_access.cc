@@ -1,0 +1,163 @@
+#include "tarn/server/storage_access.h"
+
+// Credential vending and remote signing, as Iceberg's REST protocol spells them.
+
+#include <format>
+
+#include "tarn/access/digest.h"
+#include "tarn/base/text.h"
+#include "tarn/format/json_internal.h"
+
+namespace tarn {
+namespace {
+
+using Mode = VendingSettings::Mode;
+
+/// A client that asks for nothing gets keys, since Spark and Flink do not ask.
+Mode ModeFor(const Call& call) {
+  if (!call.served().guard) return Mode::kOff;
+  const Mode mode = call.served().guard->vendor.mode();
+  const std::string_view asked = call.request().Header(rest::kDelegationHeader);
+  return mode == Mode::kKeys && asked.contains("remote-signing") && !asked.contains("vended-credentials")
+             ? Mode::kSigning
+             : mode;
+}
+
+std::string PathOf(const Call& call, const Namespace& space, std::string_view kind, const std::string& name) {
+  return std::format("v1/{}/namespaces/{}/{}/{}", call.served().settings.name, UrlEncode(rows::Key(space)), kind,
+                     UrlEncode(name));
+}
+
+Properties KeysAsConfig(const AwsKeys& keys) {
+  return {{"s3.access-key-id", keys.id},
+          {"s3.secret-access-key", keys.secret},
+          {"s3.session-token", keys.token},
+          {"s3.session-token-expires-at-ms", std::to_string(keys.expires_ms)}};
+}
+
+/// `path` has the routes that renew and sign.
+StorageAccess Describe(const Call& call, Mode mode, const StorageScope& scope, const std::string& path) {
+  if (scope.folders.empty()) return {};
+  Vendor& vendor = call.served().guard->vendor;
+  const S3Settings store = vendor.store();
+  Properties config = {{"client.region", store.region}, {"s3.region", store.region}};
+  if (!store.endpoint.empty()) config.insert({{"s3.endpoint", store.endpoint}, {"s3.path-style-access", "true"}});
+  StorageAccess access;
+  Json credentials = Json::array();
+  if (mode == Mode::kKeys && vendor.gives_keys(scope)) {
+    const auto lease = vendor.Keys(scope);
+    access.renew_ms = lease->renew_ms;
+    config.merge(KeysAsConfig(lease->keys));
+    config["client.refresh-credentials-endpoint"] = path + "/credentials";
+    for (const Location& folder : scope.folders)
+      credentials.push_back({{"prefix", folder.uri() + '/'}, {"config", config}});
+  } else {
+    config.insert({{"s3.remote-signing-enabled", "true"},
+                   {"signer.endpoint", path + "/sign"},
+                   {"s3.signer", "S3V4RestSigner"},
+                   {"s3.signer.endpoint", path + "/sign"},
+                   {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
+  }
+  config[rest::kFoldersKey] = JoinEach(scope.folders, "\n", &Location::uri);
+  if (!scope.write_refusal.empty()) config[rest::kWriteRefusalKey] = scope.write_refusal;
+  access.members = R"("config":)" + Json(config).dump();
+  if (!credentials.empty()) access.members += R"(,"storage-credentials":)" + credentials.dump();
+  access.tag = '-' + Sha256(access.members).substr(0, 32);
+  return access;
+}
+
+StorageScope ScopeOfNewTable(const Call& call, const Namespace& space, const Location& folder) {
+  call.served().gate.CheckUnderRoot(folder.uri());
+  return StorageScope::OfNewTable(*call.catalog().database().Take(), call.caller(), call.catalog().warehouse(), space,
+                                  folder);
+}
+
+StorageScope ScopeOf(const Call& call) {
+  if (call.names_relation()) {
+    const std::string id = call.Entry().id;
+    return StorageScope::OfTable(*call.catalog().database().Take(), call.caller(), call.name(), id);
+  }
+  const auto folder = FromHex(*call.Parameter("{folder}"));
+  if (!folder || !IsValidUtf8(*folder))
+    throw Error(ErrorKind::kInvalidInput, "the folder is not one that this catalog gave");
+  return ScopeOfNewTable(call, call.space(), Location(*folder));
+}
+
+// Java's client takes exactly one.
+Reply Renew(const Call& call) {
+  const StorageScope scope = ScopeOf(call);
+  Json credentials = Json::array();
+  if (call.served().guard && call.served().guard->vendor.gives_keys(scope) && !scope.folders.empty())
+    credentials.push_back({{"prefix", scope.folders[0].uri() + '/'},
+                           {"config", KeysAsConfig(call.served().guard->vendor.Keys(scope)->keys)}});
+  return Reply::Of({{"storage-credentials", credentials}});
+}
+
+Reply Sign(const Call& call) {
+  const StorageScope scope = ScopeOf(call);
+  if (ModeFor(call) == Mode::kOff || scope.folders.empty())
+    throw Error(ErrorKind::kUnsupported, "this catalog signs no requests for this table");
+  const Json body = call.Body();
+  S3Request request{.method = body.at("method"),
+                    .url = body.at("uri"),
+                    .body = OptionalMember<std::string>(body, "body").value_or("")};
+  for (const auto& item : body.at("headers").items())
+    request.headers[Lower(item.key())] = Join(item.value().get<std::vector<std::string>>(), ",");
+  const S3Request result = call.served().guard->vendor.Sign(scope, request);
+  Json headers;
+  for (const auto& [name, value] : result.headers) headers[name].push_back(value);
+  return Reply::Of({{"uri", result.url}, {"headers", headers}});
+}
+
+}  // namespace
+
+std::shared_ptr<const StorageAccess> AccessToTable(const Call& call, const Reply& reply, bool cached_only) {
+  static const auto kNone = std::make_shared<const StorageAccess>();
+  const Mode mode = ModeFor(call);
+  if (mode == Mode::kOff || !reply.vends_for || !reply.table_file.starts_with("s3")) return kNone;
+  const TableName& name = *reply.vends_for;
+  if (call.request().method != "GET") {
+    // It has just been made, and the caller's grants were read before that.
+    try {
+      const auto database = call.catalog().database().Take();
+      const Caller owner(*database, call.caller().self());
+      const Caller& caller = call.caller().is_administrator() ? call.caller() : owner;
+      const StorageScope scope = StorageScope::OfTable(
+          *database, caller, name, caller.Reach(*database, Privilege::kSelect, Relation::kTable, name).id);
+      return std::make_shared<const StorageAccess>(
+          Describe(call, mode, scope, PathOf(call, name.space, "tables", name.name)));
+    } catch (const Error&) {
+      return kNone;  // The table stands all the same, and loading it tells what is wrong.
+    }
+  }
+  // A table gains a folder only with a new metadata file.
+  const Caller& caller = call.caller();
+  const std::string key = std::format("{}{:d} {}\n{}\n{}", std::to_underlying(mode),
+                                      caller.Has(Privilege::kModify, name.space, call.Entry().id), caller.self().name,
+                                      name.ToString(), reply.table_file);
+  LruCache<StorageAccess>& accesses = call.served().guard->accesses;
+  if (auto known = accesses.Find(key); known && call.environment().clock.NowMs() < known->renew_ms) return known;
+  if (cached_only) return nullptr;
+  auto access = std::make_shared<const StorageAccess>(
+      Describe(call, mode, ScopeOf(call), PathOf(call, name.space, "tables", name.name)));
+  accesses.Erase(key);
+  accesses.Insert(key, access, key.size() + access->members.size());
+  return access;
+}
+
+StorageAccess AccessToNewTable(const Call& call, const Namespace& space, const Location& folder) {
+  const Mode mode = ModeFor(call);
+  if (mode == Mode::kOff) return {};
+  return Describe(call, mode, ScopeOfNewTable(call, space, folder),
+                  PathOf(call, space, "folders", ToHex(folder.uri())));
+}
+
+std::vector<Route> StorageRoutes() {
+  using enum Rule;
+  return {{"GET /v1/{prefix}/namespaces/{namespace}/tables/{table}/credentials", "renew-credential", kSelect, Renew},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/sign", "sign", kSelect, Sign},
+          {"GET /v1/{prefix}/namespaces/{namespace}/folders/{folder}/credentials", "renew-credential", kSight, Renew},
+          {"POST /v1/{prefix}/namespaces/{namespace}/folders/{folder}/sign", "sign", kSight, Sign}};
+}
+
+}  // namespace tarn

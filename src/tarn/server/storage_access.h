@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "tarn/server/call.h"
+
+namespace tarn {
+
+/// For the table that `reply` vends for, if any. If `cached_only`, it is null where it would take a call to STS.
+[[nodiscard]] std::shared_ptr<const StorageAccess> AccessToTable(const Call& call, const Reply& reply,
+                                                                 bool cached_only);
+
+/// For a table that is yet to be committed in `space`.
+[[nodiscard]] StorageAccess AccessToNewTable(const Call& call, const Namespace& space, const Location& folder);
+
+}  // namespace tarn
