@@ -1,3 +1,6 @@
+# Loaded before any wheel can bring in the system's C++ library, which may be too old for it.
+import sqlite3  # noqa: F401
+
 import pytest
 
 from harness import engines
