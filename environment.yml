@@ -31,6 +31,8 @@ dependencies:
   - nlohmann_json=3.12
   - simdjson=4
   - croaring=4
+  - xxhash=0.8
+  - librdkafka=2
   - cli11=2
   - libedit
   - indicators=2.3

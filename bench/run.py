@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.paths import BUILD
 from measure import Finding, Settings
-from workloads import catalog, deletes, load, object_storage, partitioned_load, planning, queries, scaling
+from workloads import catalog, deletes, load, object_storage, partitioned_load, planning, queries, scaling, upserts
 
 WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "load": load.run,
@@ -22,6 +22,8 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "planning": planning.run,
     "equality-deletes": deletes.run_equality,
     "vectors": deletes.run_vectors,
+    "upserts": upserts.run,
+    "change-stream": upserts.run_change_stream,
     "object-storage": object_storage.run,
     "catalog": catalog.run_requests,
     "access": catalog.run_access,

@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from harness.paths import BINARY
+from harness.paths import BINARY, BUILD
 
 Row = dict[str, Any]
 
@@ -46,7 +46,7 @@ def parse_times(stderr: str) -> list[float]:
 def environment(**variables: str) -> dict[str, str]:
     """This process's environment, less the user's own settings, so that nothing reaches their lake or AWS."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("TARN_", "AWS_"))}
-    return kept | NO_AWS | variables
+    return kept | NO_AWS | {"XDG_CACHE_HOME": str(BUILD / "cache")} | variables
 
 
 def run(
@@ -92,6 +92,24 @@ class Tarn:
         if done.returncode != 0:
             raise TarnError(f"tarn ended with status {done.returncode}: {done.stderr}")
         return done
+
+    def start(self, *arguments: str | Path) -> subprocess.Popen[str]:
+        """Leaves it running, with a pipe for each stream."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        pipe, env = subprocess.PIPE, environment(**self.variables)
+        return subprocess.Popen(
+            [BINARY, *self.options, *arguments],
+            cwd=self.folder,
+            env=env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            text=True,
+        )
+
+    def ingest(self, *arguments: str | Path, stdin: str = "") -> Row:
+        """Its totals."""
+        return parse_results(self.run("--format", "json", "ingest", *arguments, stdin=stdin).stdout)[0][0]
 
     def script(self, *statements: str) -> subprocess.CompletedProcess[str]:
         """Runs the statements in one session, with output for `parse_results` and `parse_times`."""

@@ -7,7 +7,7 @@ function(tarn_layer name)
   target_link_libraries(tarn_${name} ${ARGN})
 endfunction()
 
-tarn_layer(base PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB zstd::libzstd_shared Snappy::snappy)
+tarn_layer(base PUBLIC Threads::Threads PRIVATE ZLIB::ZLIB zstd::libzstd_shared Snappy::snappy OpenSSL::Crypto)
 target_compile_definitions(tarn_base PRIVATE ZLIB_CONST)
 tarn_layer(storage PUBLIC tarn_base PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-cpp-sdk-core)
 tarn_layer(avro PUBLIC tarn_base PRIVATE nlohmann_json::nlohmann_json)
@@ -15,10 +15,11 @@ tarn_layer(format PUBLIC tarn_avro roaring::roaring PRIVATE nlohmann_json::nlohm
 tarn_layer(catalog PUBLIC tarn_format tarn_storage PRIVATE SQLiteCpp PostgreSQL::PostgreSQL CURL::libcurl nlohmann_json::nlohmann_json)
 tarn_layer(table PUBLIC tarn_catalog)
 tarn_layer(data PUBLIC tarn_table PRIVATE Parquet::parquet_shared)
-tarn_layer(engine PUBLIC tarn_data PRIVATE nlohmann_json::nlohmann_json ${ORC_LIBRARY})
+tarn_layer(index PUBLIC tarn_table PRIVATE nlohmann_json::nlohmann_json)
+tarn_layer(engine PUBLIC tarn_data tarn_index PRIVATE nlohmann_json::nlohmann_json ${ORC_LIBRARY})
 use_duckdb(tarn_engine)
 target_precompile_headers(tarn_engine PRIVATE engine/duckdb.h)
-tarn_layer(ingest PUBLIC tarn_format PRIVATE simdjson::simdjson ${ICONV_LIBRARY})
+tarn_layer(ingest PUBLIC tarn_catalog PRIVATE simdjson::simdjson nlohmann_json::nlohmann_json ${ICONV_LIBRARY} ${KAFKA_LIBRARY})
 tarn_layer(access PUBLIC tarn_catalog PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 target_include_directories(tarn_access SYSTEM PRIVATE ${JWT_HEADERS})
 tarn_layer(sql PUBLIC tarn_engine tarn_ingest tarn_access)
@@ -32,7 +33,7 @@ tarn_layer(cli PUBLIC tarn_sql tarn_server CLI11::CLI11 PRIVATE indicators::indi
 
 # Under the sanitizers, optimising pays only for the parsers that are fuzzed.
 if(TARN_FUZZ)
-  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_engine tarn_ingest tarn_access tarn_sql tarn_server
+  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_index tarn_engine tarn_ingest tarn_access tarn_sql tarn_server
     APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
 endif()
 

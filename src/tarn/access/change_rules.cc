@@ -21,6 +21,11 @@ std::string Sealed(const Caller& caller, const std::string& folder) {
 }
 
 bool ChangesRows(const TableUpdate& update) {
+  // A snapshot's state, such as an ingest's offsets, is copied into a property.
+  if (const auto* set = std::get_if<SetProperties>(&update))
+    return !set->properties.empty() && std::ranges::all_of(set->properties, [](const auto& entry) {
+      return entry.first.starts_with("tarn.state");
+    });
   return std::holds_alternative<AddSnapshot>(update) || std::holds_alternative<SetRef>(update) ||
          std::holds_alternative<RemoveRef>(update) || std::holds_alternative<RemoveSnapshots>(update) ||
          std::holds_alternative<SetStatistics>(update) || std::holds_alternative<RemoveStatistics>(update);

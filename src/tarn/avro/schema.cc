@@ -56,7 +56,7 @@ class Parser {
   }
 
   void ParseAttributes(const Json& node, int depth, Schema& result) {
-    result.logical_type = node.value("logicalType", "");
+    result.logical_type = node.value("logicalType", node.value("connect.name", ""));
     result.precision = node.value("precision", 0);
     result.scale = node.value("scale", 0);
     if (node.contains("name")) named_[ShortName(node.at("name"))] = &node;

@@ -20,11 +20,7 @@ struct AccessArguments {
 };
 
 std::chrono::seconds ParseLife(const std::string& text) {
-  const std::map<char, int64_t> units = {{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86'400}};
-  const auto count = text.empty() ? std::nullopt : ParseNumber<uint32_t>(text.substr(0, text.size() - 1));
-  if (!count || !units.contains(text.back()))
-    throw CLI::ValidationError("--expires takes a number and one of s, m, h and d, as in 12h");
-  return std::chrono::seconds(*count * units.at(text.back()));
+  return std::chrono::ceil<std::chrono::seconds>(ParseDuration("--expires", text));
 }
 
 void Print(Workspace& workspace, const Settings& settings, const Listing& listing) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <string>
 
 #include "tarn/cli/settings.h"
 
@@ -17,6 +19,15 @@ void AddServeCommand(CLI::App& app, Action& action);
 void AddConnectCommand(CLI::App& app, Action& action);
 void AddCatalogCommand(CLI::App& app, Action& action);
 void AddAccessCommand(CLI::App& app, Action& action);
+
+void AddIngestCommand(CLI::App& app, Action& action);
+
+struct LoadRequest;
+/// Those of `tarn load` that say how to read files and lay out a new table.
+void AddLoadOptions(CLI::App& command, LoadRequest& request);
+
+/// Reads `500ms`, `30s`, `5m`, `12h` or `90d`. Throws CLI::ValidationError, naming `option`.
+[[nodiscard]] std::chrono::milliseconds ParseDuration(const std::string& option, const std::string& text);
 
 struct VendingSettings;
 void AddVendingOptions(CLI::App& command, VendingSettings& vending);

@@ -67,6 +67,29 @@ void AddTextOptions(CLI::App& command, TextOptions& text) {
 
 }  // namespace
 
+void AddLoadOptions(CLI::App& command, LoadRequest& request) {
+  command
+      .add_option_function<std::string>(
+          "--type",
+          [&request](const std::string& type) {
+            request.type = type;
+            if (type == "tsv" && !request.text.delimiter) request.text.delimiter = '\t';
+          },
+          "The files' type (default: by extension)")
+      ->transform(CLI::IsMember({"parquet", "csv", "tsv", "json"}, CLI::ignore_case))
+      ->option_text("parquet|csv|tsv|json");
+  command
+      .add_option("--partition-by", request.partition_by, "For a new table, as in \"day(placed_at), bucket(16, id)\"")
+      ->option_text("FIELDS");
+  command.add_option("--sort-by", request.sort_by, "For a new table, as in \"region, total DESC\"")
+      ->option_text("FIELDS");
+  command.add_option("--property", request.properties, "A new table's property; repeatable")
+      ->option_text("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_flag("--evolve", request.evolve, "Add the columns that the table lacks");
+  AddTextOptions(command, request.text);
+}
+
 void AddLoadCommand(CLI::App& app, Action& action) {
   const auto request = std::make_shared<LoadRequest>();
   CLI::App& command =
@@ -75,26 +98,12 @@ void AddLoadCommand(CLI::App& app, Action& action) {
   command.add_option("files", request->files, "Parquet, CSV, TSV or JSON files, folders or globs; - for stdin")
       ->required()
       ->option_text(" ");
-  command.add_option("--type", request->type, "The files' type (default: by extension)")
-      ->transform(CLI::IsMember({"parquet", "csv", "tsv", "json"}, CLI::ignore_case))
-      ->option_text("parquet|csv|tsv|json");
-  command
-      .add_option("--partition-by", request->partition_by, "For a new table, as in \"day(placed_at), bucket(16, id)\"")
-      ->option_text("FIELDS");
-  command.add_option("--sort-by", request->sort_by, "For a new table, as in \"region, total DESC\"")
-      ->option_text("FIELDS");
-  command.add_option("--property", request->properties, "A new table's property; repeatable")
-      ->option_text("KEY=VALUE")
-      ->allow_extra_args(false);
-  command.add_flag("--evolve", request->evolve, "Add the columns that the table lacks");
-  AddTextOptions(command, request->text);
+  AddLoadOptions(command, *request);
   command.footer(
       "Example:\n  tarn load shop.orders 'exports/*.csv' --partition-by 'month(placed_at)'\n\nSee tarn --help for the "
       "options that every command takes.");
-  command.callback([request, &action] {
-    if (request->type == "tsv" && !request->text.delimiter) request->text.delimiter = '\t';
-    action = [request](const Settings& settings) { RunLoad(settings, *request); };
-  });
+  command.callback(
+      [request, &action] { action = [request](const Settings& settings) { RunLoad(settings, *request); }; });
 }
 
 }  // namespace tarn

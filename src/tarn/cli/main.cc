@@ -22,6 +22,7 @@ int Run(int argc, char** argv) {
   tarn::AddSettings(app, settings);
   tarn::AddSqlCommand(app, action);
   tarn::AddLoadCommand(app, action);
+  tarn::AddIngestCommand(app, action);
   tarn::AddServeCommand(app, action);
   tarn::AddConnectCommand(app, action);
   tarn::AddCatalogCommand(app, action);

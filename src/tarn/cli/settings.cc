@@ -7,8 +7,10 @@
 #include <filesystem>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/catalog/sql_catalog.h"
+#include "tarn/cli/commands.h"
 
 namespace tarn {
 namespace {
@@ -75,6 +77,17 @@ std::string DatabaseUri(const std::string& catalog, const std::string& warehouse
   return "sqlite:" + (folder / "catalog.db").path();
 }
 
+std::chrono::milliseconds ParseDuration(const std::string& option, const std::string& text) {
+  const std::map<std::string, int64_t> units = {
+      {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const auto count = ParseNumber<uint32_t>(text.substr(0, digits));
+  const auto unit = units.find(text.substr(digits));
+  if (!count || unit == units.end())
+    throw CLI::ValidationError(option + " takes a number and one of ms, s, m, h and d, as in 30s");
+  return std::chrono::milliseconds(*count * unit->second);
+}
+
 void AddSettings(CLI::App& app, Settings& settings) {
   const auto add = [&](const std::string& name, auto& value, const std::string& kind, const std::string& help) {
     return app.add_option(name, value, help)->option_text(kind)->group(kGroup);
@@ -91,6 +104,8 @@ void AddSettings(CLI::App& app, Settings& settings) {
   add("--ca-file", settings.rest.ca_file, "FILE", "Certificates to trust for a REST catalog");
   add("--undrop-days", settings.undrop_days, "N", "How long a dropped table can be brought back (default: 7)")
       ->check(CLI::Range(0, 36'500));
+  add("--index-folder", settings.index_folder, "PATH",
+      "Where key indexes go (default: in a local table's folder, or else ~/.cache/tarn/index)");
   add("--threads", settings.threads, "N", "Threads to use (default: one a core)")->check(CLI::Range(1, 1024));
   add("--memory-limit", settings.memory_limit, "SIZE", "Spill to disk past this, as in 4GB (default: 80% of memory)")
       ->check([](const std::string& text) -> std::string {
@@ -133,7 +148,7 @@ Workspace::Workspace(const Settings& settings)
     : store_(StorageMemory(settings)),
       environment_{.store = store_, .threads = settings.ThreadCount()},
       catalog_(OpenCatalog(settings, environment_)),
-      lake_(*catalog_, environment_, settings.memory_limit),
+      lake_(*catalog_, environment_, settings.memory_limit, settings.index_folder),
       session_(lake_) {}
 
 }  // namespace tarn

@@ -22,6 +22,7 @@ struct Settings {
   int undrop_days = 7;
   size_t threads = 0;  ///< 0 for one a core.
   std::string memory_limit;
+  std::string index_folder;
   OutputFormat format = OutputFormat::kTable;
 
   [[nodiscard]] std::string WarehouseOrDefault() const { return warehouse.empty() ? "./warehouse" : warehouse; }

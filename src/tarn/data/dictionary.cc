@@ -41,6 +41,11 @@ bool BuildHashed(std::span<const T> values, size_t max_entries, std::vector<T>& 
     return slots[at];
   };
   for (const T& value : values) {
+    // A column that never varies, such as a delete file's path, needs no hashing.
+    if (entries.size() == 1 && entries[0] == value) {
+      *codes++ = 0;
+      continue;
+    }
     uint32_t& slot = find(value);
     if (slot != 0) {
       *codes++ = slot - 1;

@@ -1,9 +1,12 @@
 #include "tarn/engine/file_scan.h"
 
 #include <algorithm>
+#include <deque>
+#include <duckdb/common/types/column/column_data_collection.hpp>
 #include <numeric>
 
 #include "tarn/base/error.h"
+#include "tarn/base/parallel.h"
 #include "tarn/engine/default_values.h"
 #include "tarn/engine/filter_conversion.h"
 #include "tarn/engine/store_file_system.h"
@@ -120,12 +123,12 @@ class FileScan::Cursor final : public RowCursor {
   std::vector<std::pair<size_t, duckdb::unique_ptr<duckdb::TableFilterState>>> filters_;
 };
 
-FileScan::FileScan(const ScanRequest& request, const ScanTask& task, int64_t file_index, const Positions& also_deleted)
+FileScan::FileScan(const ScanRequest& request, const ScanTask& task, int64_t file_index, RowChoice choice)
     : request_(request),
       task_(task),
       spec_(request.table.metadata().spec(task.data.file().spec_id)),
       origins_(request.columns.size()) {
-  Guarded([&] { Plan(file_index, also_deleted); });
+  Guarded([&] { Plan(file_index, choice); });
 }
 
 /// Keeps the filters that the file's metadata does not already satisfy. Returns the columns that are still needed.
@@ -165,8 +168,25 @@ bool FileScan::Excludes(Origin& origin) const {
          !Passes(request_.context, *std::exchange(origin.filter, nullptr), origin.constant);
 }
 
-void FileScan::Plan(int64_t file_index, const Positions& also_deleted) {
-  const Positions deleted = PlanDeletes() | also_deleted;
+namespace {
+
+/// The inverse form is quicker where at most this share of the rows is live.
+constexpr uint64_t kSparseShare = 8;
+
+std::shared_ptr<const DeletedRows> Choose(Positions deleted, RowChoice choice, uint64_t rows) {
+  if (choice.except != nullptr) deleted |= *choice.except;
+  if (choice.only == nullptr) return std::make_shared<const DeletedRows>(deleted);
+  Positions kept = *choice.only - deleted;
+  const bool is_sparse = kept.cardinality() <= rows / kSparseShare;
+  if (!is_sparse) kept.flip(0, rows);
+  return std::make_shared<const DeletedRows>(kept, is_sparse);
+}
+
+}  // namespace
+
+void FileScan::Plan(int64_t file_index, RowChoice choice) {
+  const auto deleted = Choose(PlanDeletes(), choice, task_.data.file().record_count);
+  if (deleted->NextMaybeLive(0) == UINT64_MAX) return;
   const ManifestEntry& entry = *task_.data.entry;
   std::vector<size_t> fields;
   std::vector<size_t> positions;
@@ -207,7 +227,7 @@ void FileScan::Plan(int64_t file_index, const Positions& also_deleted) {
     if (source_->takes_filters() && !positions.empty())
       read.position_filter = std::exchange(origins_[positions[0]].filter, nullptr);
   }
-  read.deleted = std::make_shared<const DeletedRows>(deleted);
+  read.deleted = deleted;
   source_->Prepare(std::move(read));
 }
 
@@ -266,6 +286,34 @@ void FileScan::ForEachChunk(const std::function<void(DataChunk&)>& visit) const 
       if (chunk.size() > 0) visit(chunk);
     }
   }
+}
+
+void ReadInOrder(const FileScan& scan, size_t threads, const std::function<void(DataChunk&)>& visit) {
+  const ScanRequest& request = scan.request();
+  for (size_t first = 0, at_once = 4 * threads; first < scan.parts(); first += at_once) {
+    std::deque<duckdb::ColumnDataCollection> parts;
+    while (parts.size() < std::min(at_once, scan.parts() - first))
+      parts.emplace_back(request.context, request.OutputTypes());
+    ParallelFor(parts.size(), threads, [&](size_t i) {
+      DataChunk chunk;
+      chunk.Initialize(request.context, request.OutputTypes());
+      for (const auto cursor = scan.Open(first + i); cursor->Next(chunk);) parts[i].Append(chunk);
+    });
+    CheckInterrupt(request.context);
+    for (const duckdb::ColumnDataCollection& part : parts) {
+      for (DataChunk& chunk : part.Chunks()) visit(chunk);
+    }
+  }
+}
+
+Positions LivePositions(const ScanRequest& request, const ScanTask& task, Positions positions) {
+  if (task.equality_deletes.empty()) return positions -= request.position_deletes.DeletedRows(task);
+  Positions live;
+  FileScan(request, task, 0, {.only = &positions}).ForEachChunk([&](DataChunk& rows) {
+    rows.Flatten();
+    live.addMany(rows.size(), reinterpret_cast<const uint64_t*>(FlatVector::GetData<int64_t>(rows.data[0])));
+  });
+  return live;
 }
 
 }  // namespace tarn

@@ -11,13 +11,20 @@
 
 namespace tarn {
 
+/// Narrows a scan to some of a file's live rows.
+struct RowChoice {
+  const Positions* only = nullptr;
+  const Positions* except = nullptr;
+};
+
 /// Reads one data file as rows of the table: under its own schema and spec, with its deletes and the filters applied.
 /// The file is not even opened if its metadata gives all that is asked. Every error names the table and the file.
 class FileScan {
  public:
-  /// `request` and `task` must outlive the scan. The rows in `also_deleted` are left out as well.
-  FileScan(const ScanRequest& request, const ScanTask& task, int64_t file_index = 0,
-           const Positions& also_deleted = {});
+  /// `request` and `task` must outlive the scan.
+  FileScan(const ScanRequest& request, const ScanTask& task, int64_t file_index = 0, RowChoice choice = {});
+
+  [[nodiscard]] const ScanRequest& request() const { return request_; }
 
   [[nodiscard]] bool opened_file() const { return opened_file_; }
 
@@ -40,7 +47,7 @@ class FileScan {
     std::optional<int64_t> inherited;  ///< Of a lineage column: what NULL stands for, plus the position in a row id.
   };
 
-  void Plan(int64_t file_index, const Positions& also_deleted);
+  void Plan(int64_t file_index, RowChoice choice);
   [[nodiscard]] std::vector<size_t> ColumnsToRead();
   [[nodiscard]] Positions PlanDeletes();
   [[nodiscard]] bool Excludes(Origin& origin) const;
@@ -60,5 +67,12 @@ class FileScan {
   std::vector<std::pair<const KeyTable*, const ScanRequest::KeyColumns*>> probes_;
   bool opened_file_ = false;
 };
+
+/// Does what ForEachChunk does, with `threads` decoding ahead. It suits a scan that keeps few of the rows that it
+/// decodes.
+void ReadInOrder(const FileScan& scan, size_t threads, const std::function<void(DataChunk&)>& visit);
+
+/// Those of `positions` that the deletes of `task` leave. `request` outputs positions alone.
+[[nodiscard]] Positions LivePositions(const ScanRequest& request, const ScanTask& task, Positions positions);
 
 }  // namespace tarn

@@ -24,7 +24,10 @@ void CollectRanges(const duckdb::ParquetColumnSchema& column, std::span<const du
 
 }  // namespace
 
-ParquetPrefetch::ParquetPrefetch(const ParquetFile& file) : input_(*file.input), reader_(*file.reader) { ReadAhead(); }
+ParquetPrefetch::ParquetPrefetch(const ParquetFile& file, bool reads_ahead)
+    : input_(*file.input), reader_(*file.reader), next_(reads_ahead ? 0 : reader_.NumRowGroups()) {
+  ReadAhead();
+}
 
 /// Empty if the row group's statistics rule it out. A wrong guess costs time, and no rows.
 std::vector<ByteRange> ParquetPrefetch::RangesOf(size_t row_group) const {

@@ -11,7 +11,8 @@ namespace tarn {
 class ParquetPrefetch {
  public:
   /// The reader of `file` must have its columns and filters.
-  explicit ParquetPrefetch(const ParquetFile& file);
+  /// Unless `reads_ahead`, it fetches only the row groups that are taken.
+  ParquetPrefetch(const ParquetFile& file, bool reads_ahead);
 
   /// Keeps the bytes of a row group that is about to be read. Each is taken once.
   [[nodiscard]] InputFile::Lease Take(size_t row_group);

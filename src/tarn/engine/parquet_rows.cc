@@ -83,21 +83,27 @@ class ParquetRows final : public RowSource {
       reader_->column_ids.emplace_back(index.GetPrimaryIndex());
       reader_->column_indexes.push_back(index);
     }
-    if (is_remote_) prefetch_.emplace(file_);
+    uint64_t first = 0;
+    for (size_t number = 0; const auto& group : reader_->GetFileMetadata()->row_groups) {
+      const uint64_t end = first + group.num_rows;
+      if (request.deleted->NextMaybeLive(std::exchange(first, end)) < end) groups_.push_back(number);
+      ++number;
+    }
+    if (is_remote_) prefetch_.emplace(file_, groups_.size() == reader_->NumRowGroups());
     if (request.deleted->empty()) return;
     // With no filter, decoding every row and then dropping a few is quicker than decoding around them.
-    if (reader_->filters)
+    if (reader_->filters || request.deleted->is_inverse())
       reader_->deletion_filter = duckdb::make_uniq<DeleteFilter>(request.deleted);
     else
       drop_after_decoding_ = request.deleted;
   }
 
   [[nodiscard]] bool takes_filters() const override { return true; }
-  [[nodiscard]] size_t parts() const override { return reader_->NumRowGroups(); }
+  [[nodiscard]] size_t parts() const override { return groups_.size(); }
 
   std::unique_ptr<RowCursor> Open(size_t part) override {
-    return std::make_unique<ParquetCursor>(context_, *reader_, part, drop_after_decoding_.get(),
-                                           prefetch_ ? prefetch_->Take(part) : nullptr);
+    return std::make_unique<ParquetCursor>(context_, *reader_, groups_[part], drop_after_decoding_.get(),
+                                           prefetch_ ? prefetch_->Take(groups_[part]) : nullptr);
   }
 
  private:
@@ -105,6 +111,7 @@ class ParquetRows final : public RowSource {
   ParquetFile file_;
   duckdb::ParquetReader* reader_;
   bool is_remote_;
+  std::vector<size_t> groups_;  ///< The row groups that may have a live row.
   std::optional<ParquetPrefetch> prefetch_;
   std::shared_ptr<const DeletedRows> drop_after_decoding_;
 };

@@ -15,6 +15,8 @@ class RowSet {
   /// and returns their number. Thread-safe.
   idx_t Add(Vector& files, Vector& positions, idx_t count, SelectionVector& added);
 
+  void Add(int64_t file, const Positions& positions) { by_file_[file] |= positions; }
+
   [[nodiscard]] const std::map<int64_t, Positions>& by_file() const { return by_file_; }
 
  private:

@@ -27,6 +27,7 @@ class CountedRows final : public RowSource {
     explicit Cursor(const CountedRows& source) : source_(source) {}
 
     bool Next(DataChunk& chunk) override {
+      next_ = static_cast<int64_t>(std::min<uint64_t>(source_.request_.deleted->NextMaybeLive(next_), source_.rows_));
       const idx_t count = std::min<idx_t>(source_.rows_ - next_, STANDARD_VECTOR_SIZE);
       chunk.Reset();
       source_.request_.Complete(chunk, next_, count);
@@ -45,8 +46,15 @@ class CountedRows final : public RowSource {
 
 }  // namespace
 
-DeletedRows::DeletedRows(const Positions& positions) {
-  if (positions.isEmpty()) return;
+uint64_t DeletedRows::NextMaybeLive(uint64_t position) const {
+  if (!kept_) return position;
+  const auto next = std::ranges::lower_bound(*kept_, position);
+  return next != kept_->end() ? *next : UINT64_MAX;
+}
+
+DeletedRows::DeletedRows(const Positions& positions, bool inverse) {
+  if (inverse) positions.toUint64Array(kept_.emplace(positions.cardinality()).data());
+  if (inverse || positions.isEmpty()) return;
   words_.resize((positions.maximum() / 64) + 1);
   positions.iterate(
       [](uint64_t position, void* words) {
@@ -57,6 +65,14 @@ DeletedRows::DeletedRows(const Positions& positions) {
 }
 
 idx_t DeletedRows::SelectLive(uint64_t first, idx_t count, SelectionVector& live) const {
+  if (kept_) {
+    const auto rows =
+        std::ranges::subrange(std::ranges::lower_bound(*kept_, first), std::ranges::lower_bound(*kept_, first + count));
+    if (rows.size() == count) return count;
+    live.Initialize(count);
+    std::ranges::transform(rows, live.data(), [&](uint64_t position) { return position - first; });
+    return rows.size();
+  }
   static const auto kIdentity = [] {
     std::array<duckdb::sel_t, STANDARD_VECTOR_SIZE> rows{};
     std::ranges::iota(rows, 0);

@@ -13,9 +13,14 @@ namespace tarn {
 /// The deleted rows of a file as a plain bitmap, which is quicker to scan than Positions.
 class DeletedRows {
  public:
-  explicit DeletedRows(const Positions& positions);
+  /// If `inverse`, `positions` are the only rows that are not deleted.
+  explicit DeletedRows(const Positions& positions, bool inverse = false);
 
-  [[nodiscard]] bool empty() const { return words_.empty(); }
+  [[nodiscard]] bool empty() const { return !kept_ && words_.empty(); }
+  /// Whether it was made from the live rows, which are few.
+  [[nodiscard]] bool is_inverse() const { return kept_.has_value(); }
+  /// No row from `position` up to the result is live.
+  [[nodiscard]] uint64_t NextMaybeLive(uint64_t position) const;
 
   /// Selects the live rows among `count` from position `first`, and returns how many there are.
   /// If all are, `live` is left as it was.
@@ -23,6 +28,7 @@ class DeletedRows {
 
  private:
   std::vector<uint64_t> words_;
+  std::optional<std::vector<uint64_t>> kept_;
 };
 
 /// What to read from a file.

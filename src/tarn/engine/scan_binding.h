@@ -11,6 +11,8 @@
 
 namespace tarn {
 
+class WantedKeys;
+
 /// One use of a table in a query plan. It gathers the filters pushed down to it, and then plans its files.
 class ScanBinding final : public duckdb::TableFunctionData {
  public:
@@ -28,6 +30,10 @@ class ScanBinding final : public duckdb::TableFunctionData {
   /// Says that nothing above the scan uses the table's own columns, although the plan has it output them.
   void NeedOnlyRowIds() { only_row_ids_ = true; }
   [[nodiscard]] bool needs_only_row_ids() const { return only_row_ids_; }
+
+  /// Says that only rows with these keys, which are all known by the time the scan starts, are of use.
+  void WantOnly(std::shared_ptr<WantedKeys> keys) { wanted_keys_ = std::move(keys); }
+  [[nodiscard]] WantedKeys* wanted_keys() const { return wanted_keys_.get(); }
 
   /// Plans on first use.
   [[nodiscard]] const ScanPlan& plan() const;
@@ -53,6 +59,7 @@ class ScanBinding final : public duckdb::TableFunctionData {
   std::shared_ptr<ScanSource> source_;
   duckdb::TableCatalogEntry* entry_;
   Predicate filter_;
+  std::shared_ptr<WantedKeys> wanted_keys_;
   std::vector<FieldId> columns_;
   bool pushed_down_ = false;
   bool only_row_ids_ = false;

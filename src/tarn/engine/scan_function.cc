@@ -5,6 +5,7 @@
 #include <duckdb/main/client_context_state.hpp>
 
 #include "tarn/base/error.h"
+#include "tarn/engine/key_lookup.h"
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/scan_queue.h"
 #include "tarn/engine/scan_statistics.h"
@@ -41,9 +42,14 @@ class ScanState final : public duckdb::GlobalTableFunctionState {
       : source_(binding.source()),
         request_(context, source_.table, ColumnsOf(binding, input), input.projection_ids),
         plan_(Narrow(binding.plan(), source_.table.metadata(), Predicate::And(request_.predicates))),
+        positions_(binding.entry() == nullptr
+                       ? std::nullopt
+                       : NarrowByKey(context, source_,
+                                     Predicate::And({binding.filter(), Predicate::And(request_.predicates)}),
+                                     binding.wanted_keys(), plan_)),
         gives_row_ids_(std::ranges::contains(input.column_ids, kFileIndexColumn)),
         queue_(plan_.tasks.size(), source_.table.is_remote() ? kRemoteCalls : 0,
-               [this](size_t file) { return Open(plan_.tasks[file]); }) {
+               [this](size_t file) { return Open(file); }) {
     request_.ApplyEqualityDeletes(source_.equality_deletes, plan_.tasks);
     if (gives_row_ids_) source_.files.NoteScan(binding.filter());
   }
@@ -60,15 +66,18 @@ class ScanState final : public duckdb::GlobalTableFunctionState {
     Details details;
     details["Files Read"] = std::to_string(files_read_);
     details["Files Skipped"] = std::to_string(plan_.files_skipped + std::ssize(plan_.tasks) - files_read_);
+    if (positions_) details["Key Index"] = "used";
     details["Manifests Read"] = std::to_string(plan_.manifests_read);
     details["Manifests Skipped"] = std::to_string(plan_.manifests_skipped);
     return details;
   }
 
  private:
-  std::shared_ptr<const FileScan> Open(const ScanTask& task) {
+  std::shared_ptr<const FileScan> Open(size_t file) {
+    const ScanTask& task = plan_.tasks[file];
     CheckInterrupt(request_.context);
-    auto scan = std::make_shared<const FileScan>(request_, task, gives_row_ids_ ? source_.files.IndexOf(task) : 0);
+    auto scan = std::make_shared<const FileScan>(request_, task, gives_row_ids_ ? source_.files.IndexOf(task) : 0,
+                                                 RowChoice{.only = positions_ ? &(*positions_)[file] : nullptr});
     if (scan->parts() > kMaxPartsPerFile) {
       throw Error(ErrorKind::kUnsupported, "{} has more row groups than the limit of {}", task.data.file().path,
                   kMaxPartsPerFile);
@@ -80,6 +89,7 @@ class ScanState final : public duckdb::GlobalTableFunctionState {
   ScanSource& source_;
   ScanRequest request_;
   ScanPlan plan_;
+  std::optional<std::vector<Positions>> positions_;  ///< Of each task, if the key index has narrowed the plan.
   bool gives_row_ids_;
   std::atomic<int64_t> files_read_ = 0;
   ScanQueue queue_;  ///< Last, since it may be opening files until it is destroyed.

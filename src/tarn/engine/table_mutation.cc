@@ -39,21 +39,25 @@ std::vector<ScanTask> TableMutation::TasksOf(const RowSet& rows) const {
   return tasks;
 }
 
-void TableMutation::ReadRows(const RowSet& rows, const std::function<void(DataChunk&)>& visit) const {
+void TableMutation::ReadRows(const RowSet& rows, const std::vector<Field>& fields,
+                             const std::function<void(DataChunk&)>& visit) const {
   const std::vector<ScanTask> tasks = TasksOf(rows);
-  ScanRequest request(context_, source_->table, ScanColumn::Of(fields_));
+  ScanRequest request(context_, source_->table, ScanColumn::Of(fields));
   request.ApplyEqualityDeletes(source_->equality_deletes, tasks);
   for (const auto& [task, positions] : std::views::zip(tasks, std::views::values(rows.by_file()))) {
-    Positions others = positions;
-    others.flip(0, task.data.file().record_count);
-    FileScan(request, task, 0, others).ForEachChunk(visit);
+    FileScan(request, task, 0, {.only = &positions}).ForEachChunk(visit);
   }
+}
+
+bool TableMutation::CopiesOnWrite() const {
+  const TableMetadata& table = source_->table.metadata();
+  return settings_ != nullptr && (table.format_version == 1 || settings_->mode.Is(table.properties, "copy-on-write"));
 }
 
 void TableMutation::DeleteRows(FileChanges& changes) {
   const Table& table = source_->table;
   const int version = table.metadata().format_version;
-  const bool rewrite = version == 1 || settings_->mode.Is(table.metadata().properties, "copy-on-write");
+  const bool rewrite = CopiesOnWrite();
   const std::vector<ScanTask> tasks = TasksOf(deleted_);
   ScanRequest request(context_, table, ScanColumn::Of(fields_));
   request.ApplyEqualityDeletes(source_->equality_deletes, tasks);
@@ -65,7 +69,7 @@ void TableMutation::DeleteRows(FileChanges& changes) {
     const bool has_rows_left = std::cmp_less(all.cardinality(), task.data.file().record_count);
     std::optional<ContentFile> delete_file;
     if (has_rows_left && rewrite)
-      FileScan(request, task, 0, fresh).ForEachChunk([&](DataChunk& rows) { Append(lane, rows); });
+      FileScan(request, task, 0, {.except = &fresh}).ForEachChunk([&](DataChunk& rows) { Append(lane, rows); });
     else if (has_rows_left && version >= 3)
       vectors.Add(task.data.file(), std::move(all));
     else if (has_rows_left)
@@ -104,14 +108,19 @@ ReadSet TableMutation::Reads(const FileChanges& changes) const {
 
 FileChanges TableMutation::Finish() {
   FileChanges changes;
-  if (settings_ != nullptr) {
-    DeleteRows(changes);
-    changes.reads = Reads(changes);
-  }
-  if (sink_) {
-    WithContext([&] { return "cannot write to table " + source_->table.name(); },
-                [&] { std::ranges::move(sink_->Finish(), std::back_inserter(changes.added)); });
-  }
+  std::vector<ContentFile> rows;
+  // Copying adds rows, and so must come first.
+  const bool at_once = settings_ != nullptr && sink_ && !CopiesOnWrite();
+  ParallelFor(2, at_once ? source_->table.environment().threads : 1, [&](size_t part) {
+    if (part == 0 && settings_ != nullptr) {
+      DeleteRows(changes);
+      changes.reads = Reads(changes);
+    } else if (part == 1 && sink_) {
+      rows = WithContext([&] { return "cannot write to table " + source_->table.name(); },
+                         [&] { return sink_->Finish(); });
+    }
+  });
+  std::ranges::move(rows, std::back_inserter(changes.added));
   sink_.reset();
 
   changes.written = std::move(written_);

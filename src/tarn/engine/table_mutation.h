@@ -29,13 +29,18 @@ class TableMutation {
   [[nodiscard]] RowSet& deleted() { return deleted_; }
 
   /// Reads the WrittenFields of `rows` from the table, on this thread.
-  void ReadRows(const RowSet& rows, const std::function<void(DataChunk&)>& visit) const;
+  void ReadRows(const RowSet& rows, const std::function<void(DataChunk&)>& visit) const {
+    ReadRows(rows, fields_, visit);
+  }
+  void ReadRows(const RowSet& rows, const std::vector<Field>& fields,
+                const std::function<void(DataChunk&)>& visit) const;
 
   /// Writes the remaining files.
   [[nodiscard]] FileChanges Finish();
 
  private:
   [[nodiscard]] std::vector<ScanTask> TasksOf(const RowSet& rows) const;
+  [[nodiscard]] bool CopiesOnWrite() const;
   void DeleteRows(FileChanges& changes);
   [[nodiscard]] ReadSet Reads(const FileChanges& changes) const;
 

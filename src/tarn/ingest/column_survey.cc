@@ -89,6 +89,7 @@ uint32_t ColumnSurvey::ReadScalar(const Cell& cell, const TextPlace& place, bool
 }
 
 void ColumnSurvey::Add(const Cell& cell, const TextPlace& place, bool suggests_decimal_point) {
+  if (cell.type != nullptr && !declared_) declared_ = *cell.type;
   const bool is_text = cell.kind == Cell::Kind::kText || cell.kind == Cell::Kind::kString;
   if (cell.kind == Cell::Kind::kNull || (is_text && MeansNull(Trim(cell.text)))) return;
   uint32_t fits = 0;
@@ -110,6 +111,7 @@ void ColumnSurvey::Add(const Cell& cell, const TextPlace& place, bool suggests_d
 }
 
 void ColumnSurvey::Merge(const ColumnSurvey& later) {
+  if (!declared_) declared_ = later.declared_;
   values_ += later.values_;
   for (size_t i = 0; i < tallies_.size(); ++i) {
     tallies_[i].fits += later.tallies_[i].fits;
@@ -161,12 +163,14 @@ Type ColumnSurvey::TypeFor(Reading reading) const {
   }
 }
 
-Type ColumnSurvey::InferType() const {
+Type ColumnSurvey::InferType(bool by_majority) const {
+  if (declared_) return *declared_;
   const auto* best = std::ranges::max_element(tallies_, {}, &Tally::fits);
   const auto reading = static_cast<Reading>(best - tallies_.begin());
   if (values_ == 0) return {.kind = TypeKind::kString};
   if (!best->first_misfit) return TypeFor(reading);
   if (!has_codes_ && best->fits >= 2 && values_ - best->fits <= std::max<int64_t>(values_ / kRarity, 1)) {
+    if (by_majority) return TypeFor(reading);
     const auto& [place, text] = *best->first_misfit;
     throw Error(ErrorKind::kInvalidInput,
                 "{}: column {}: {:?} is not {}, as the other values are; correct it, name it with --null, or keep the "

@@ -40,7 +40,9 @@ class ColumnSurvey {
 
   /// The narrowest type that holds every value. Throws Error (kInvalidInput) if a rare value spoils the type of the
   /// rest, since that is more often a fault in the file than a column of text.
-  [[nodiscard]] Type InferType() const;
+  /// With `by_majority`, the rare value is left to be a bad record. A type that a schema declares comes first.
+  [[nodiscard]] Type InferType(bool by_majority = false) const;
+  [[nodiscard]] bool shows_type() const { return values_ > 0 || declared_.has_value(); }
 
   /// How to read the values as `type`. Where they allow both spellings, the options decide, or else the other
   /// columns of `record`; failing that it throws Error (kInvalidInput).
@@ -67,6 +69,7 @@ class ColumnSurvey {
   [[nodiscard]] std::optional<bool> Lean(Reading pair) const;
 
   std::string name_;
+  std::optional<Type> declared_;
   int64_t values_ = 0;
   std::array<Tally, kReadings> tallies_;
   bool has_codes_ = false;

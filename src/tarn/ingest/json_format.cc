@@ -51,6 +51,8 @@ void ReadObject(ondemand::document& document, ondemand::object object, Cell& cel
 }
 
 void ReadValue(ondemand::document& document, ondemand::value value, Cell& cell) {
+  if (document.current_depth() > kMaxNesting + 1)
+    throw Error(ErrorKind::kInvalidInput, "a record is nested deeper than the limit of {} levels", kMaxNesting);
   cell.text = Trim(value.raw_json_token());
   const char first = cell.text.empty() ? ' ' : cell.text[0];
   if (first == '"') {
@@ -74,7 +76,7 @@ void ReadValue(ondemand::document& document, ondemand::value value, Cell& cell) 
   if (cell.kind >= Cell::Kind::kArray) cell.text = Trim({cell.text.begin(), document.current_location().value()});
 }
 
-class JsonFormat final : public RecordFormat {
+class JsonFormat : public RecordFormat {
  public:
   std::pair<size_t, size_t> FindRecord(std::string_view text, bool at_end) override {
     const size_t gap = text.find_first_not_of(" \t\r\n,[]");
@@ -101,6 +103,7 @@ class JsonFormat final : public RecordFormat {
     try {
       ondemand::document document = parser.iterate(padded.data(), text.size(), padded.size());
       ReadObject(document, document.get_object(), record);
+      if (!document.at_end()) throw Error(ErrorKind::kInvalidInput, "text follows the record");
     } catch (const simdjson::simdjson_error& error) {
       if (error.error() == simdjson::UTF8_ERROR)
         throw Error(ErrorKind::kInvalidInput, "it is not UTF-8 text; name the file's encoding with --encoding");
@@ -113,7 +116,25 @@ class JsonFormat final : public RecordFormat {
   ptrdiff_t open_arrays_ = 0;
 };
 
+class JsonLines final : public JsonFormat {
+ public:
+  std::pair<size_t, size_t> FindRecord(std::string_view text, bool at_end) override {
+    const size_t gap = text.find_first_not_of(" \t\r\n");
+    const size_t end = text.find('\n', gap);
+    if (gap == kNone || (end == kNone && !at_end)) return {0, kNone};
+    return {gap, Trim(text.substr(gap, end - gap)).size()};
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<RecordFormat> DetectJsonLines(std::string_view start) {
+  const std::string_view line = Trim(Trim(start).substr(0, Trim(start).find('\n')));
+  const bool is_array = line.starts_with('[');
+  const bool runs_on = line.starts_with('{') && (line.ends_with('{') || line.ends_with(',') || line.ends_with('[') ||
+                                                 line.contains('\r') || line.contains("}{"));
+  return is_array || runs_on ? nullptr : std::make_unique<JsonLines>();
+}
 
 std::unique_ptr<RecordFormat> MakeJsonFormat() { return std::make_unique<JsonFormat>(); }
 

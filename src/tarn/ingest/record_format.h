@@ -14,6 +14,8 @@
 
 namespace tarn {
 
+struct Type;
+
 /// A value in a text file. A record is an object.
 struct Cell {
   enum class Kind : uint8_t {
@@ -29,6 +31,7 @@ struct Cell {
   std::string_view key;
   std::string_view text;  ///< For an array or object, its JSON.
   std::vector<Cell> items;
+  const Type* type = nullptr;  ///< If the record's schema declares one.
 };
 
 /// How the records of one file are written.
@@ -59,6 +62,9 @@ class RecordFormat {
 /// that it goes into, if that exists.
 [[nodiscard]] std::unique_ptr<RecordFormat> DetectCsv(std::string_view start, const TextOptions& options,
                                                       std::span<const std::string> known_columns);
+
+/// One object on each line, so that a bad one spoils no other. Null if `start` shows another layout.
+[[nodiscard]] std::unique_ptr<RecordFormat> DetectJsonLines(std::string_view start);
 
 /// Objects one after another, or in one array.
 [[nodiscard]] std::unique_ptr<RecordFormat> MakeJsonFormat();

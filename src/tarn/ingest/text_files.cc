@@ -5,7 +5,7 @@
 
 namespace tarn {
 
-std::string TextPlace::ToString() const { return std::format("{}: line {}", *file, line); }
+std::string TextPlace::ToString() const { return std::format("{}: {} {}", *file, unit, line); }
 
 void RecordBlock::Parse(size_t index, const RecordFormat::Visit& visit) const {
   WithContext([&] { return PlaceOf(index).ToString(); }, [&] { format->Parse(text, index, visit); });
@@ -14,23 +14,31 @@ void RecordBlock::Parse(size_t index, const RecordFormat::Visit& visit) const {
 std::optional<RecordBlock> TextFiles::Next() {
   const std::scoped_lock lock(mutex_);
   if (current_ == files_.size()) return std::nullopt;
-  RecordBlock block{.file = &files_[current_], .is_first = !reader_};
-  WithContext(
-      [&] { return block.file->name; },
-      [&] {
-        if (!reader_) {
-          reader_.emplace(options_.encoding.empty() ? block.file->open()
-                                                    : DecodeText(block.file->open(), options_.encoding));
-          if (Trim(reader_->Peek()).empty()) throw Error(ErrorKind::kInvalidInput, "it is empty");
-          format_ = block.file->is_json ? MakeJsonFormat() : DetectCsv(reader_->Peek(), options_, known_columns_);
-        }
-        block.text =
-            reader_->Next([&](std::string_view text, bool at_end) { return format_->FindRecord(text, at_end); });
-      });
+  RecordBlock block{.file = &files_[current_], .is_first = !format_};
+  WithContext([&] { return block.file->name; },
+              [&] {
+                if (!reader_) {
+                  reader_.emplace(options_.encoding.empty() ? block.file->open()
+                                                            : DecodeText(block.file->open(), options_.encoding));
+                }
+                if (!format_) {
+                  if (!reader_->HasLine()) return;
+                  const std::string_view start = reader_->Peek();
+                  block.text.is_last = Trim(start).empty();
+                  if (block.text.is_last && !options_.is_stream) throw Error(ErrorKind::kInvalidInput, "it is empty");
+                  if (block.text.is_last) return;
+                  if (block.file->is_json && options_.is_stream) format_ = DetectJsonLines(start);
+                  if (!format_)
+                    format_ = block.file->is_json ? MakeJsonFormat() : DetectCsv(start, options_, known_columns_);
+                }
+                block.text = reader_->Next(
+                    [&](std::string_view text, bool at_end) { return format_->FindRecord(text, at_end); });
+              });
   block.format = format_;
   bytes_read_ += block.text.text.size();
   if (block.text.is_last) {
     reader_.reset();
+    format_.reset();
     ++current_;
   }
   return block;

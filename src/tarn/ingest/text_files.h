@@ -16,12 +16,14 @@ struct TextFile {
   std::string name;  ///< For messages.
   bool is_json = false;
   std::function<ByteReader()> open;
+  const char* unit = "line";
 };
 
 /// Where a value stands, for messages.
 struct TextPlace {
   const std::string* file = nullptr;
   size_t line = 0;
+  const char* unit = "line";
 
   [[nodiscard]] std::string ToString() const;
 };
@@ -34,7 +36,7 @@ struct RecordBlock {
   bool is_first = false;
 
   [[nodiscard]] size_t size() const { return text.records.size(); }
-  [[nodiscard]] TextPlace PlaceOf(size_t index) const { return {&file->name, text.records[index].line}; }
+  [[nodiscard]] TextPlace PlaceOf(size_t index) const { return {&file->name, text.records[index].line, file->unit}; }
 
   /// Visits record `index` unless it holds no data. Errors, those of `visit` too, name the file and line.
   void Parse(size_t index, const RecordFormat::Visit& visit) const;

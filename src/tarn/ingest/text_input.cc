@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 
 namespace tarn {
 namespace {
@@ -50,32 +51,39 @@ ByteReader DecodeText(ByteReader source, const std::string& encoding) {
   };
 }
 
-BlockReader::BlockReader(ByteReader source) : source_(std::move(source)) {
-  Fill(kBlockBytes);
+BlockReader::BlockReader(ByteReader source) : source_(std::move(source)) {}
+
+bool BlockReader::HasLine() {
+  if (!Fill(kBlockBytes) && !pending_.contains('\n')) return false;
   if (constexpr std::string_view kMark = "\uFEFF"; pending_.starts_with(kMark)) pending_.erase(0, kMark.size());
+  return at_end_ || pending_.size() >= kBlockBytes || !Trim(pending_).empty();
 }
 
-void BlockReader::Fill(size_t bytes) {
+bool BlockReader::Fill(size_t bytes) {
   constexpr size_t kReadBytes = 256 << 10;
   while (!at_end_ && pending_.size() < bytes) {
     const size_t held = pending_.size();
     pending_.resize(held + kReadBytes);
-    pending_.resize(held + source_(std::span(pending_).subspan(held)));
-    at_end_ = pending_.size() == held;
+    const size_t count = source_(std::span(pending_).subspan(held));
+    pending_.resize(held + (count == kNoBytesYet ? 0 : count));
+    if (count == kNoBytesYet) return false;
+    at_end_ = count == 0;
   }
+  return true;
 }
 
 TextBlock BlockReader::Next(const FindRecord& find) {
   TextBlock block;
   size_t done = 0;
-  for (size_t wanted = kBlockBytes; block.records.empty() && !block.is_last;
+  bool flowing = true;
+  for (size_t wanted = kBlockBytes; flowing && block.records.empty() && !block.is_last;
        wanted = std::max(wanted, pending_.size()) * 2) {
     if (pending_.size() - done > kMaxRecordBytes) {
       throw Error(ErrorKind::kInvalidInput,
                   "line {}: a record is longer than the limit of {} MiB; look for a quote or bracket left open", line_,
                   kMaxRecordBytes >> 20);
     }
-    Fill(wanted);
+    flowing = Fill(wanted);
     block.is_last = at_end_;
     while (true) {
       const std::string_view rest = std::string_view(pending_).substr(done);

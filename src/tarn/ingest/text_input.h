@@ -13,6 +13,9 @@ namespace tarn {
 /// Fills some of a buffer with the next bytes of a file, and returns how many; 0 at the end.
 using ByteReader = std::function<size_t(std::span<char>)>;
 
+/// What a ByteReader of a stream returns if it would have to wait.
+inline constexpr size_t kNoBytesYet = SIZE_MAX;
+
 /// The bytes of `source`, turned from `encoding` into UTF-8.
 [[nodiscard]] ByteReader DecodeText(ByteReader source, const std::string& encoding);
 
@@ -48,15 +51,21 @@ class BlockReader {
   /// The start of the text not yet cut, after any byte-order mark.
   [[nodiscard]] std::string_view Peek() const { return pending_; }
 
-  /// The next block, with at least one record unless it is the last. Errors name the line.
+  /// Reads on, and returns whether it now has a whole line, or all that there is. Call it until it has, before anything
+  /// else.
+  bool HasLine();
+
+  /// The next block, with at least one record unless it is the last or a stream has paused. Errors name the line.
   [[nodiscard]] TextBlock Next(const FindRecord& find);
 
  private:
-  void Fill(size_t bytes);
+  /// Returns false if a stream has paused.
+  bool Fill(size_t bytes);
 
   ByteReader source_;
   std::string pending_;
   bool at_end_ = false;
+
   size_t line_ = 1;
 };
 

@@ -39,11 +39,13 @@ std::string ReadMoment(const Type& type, std::string_view text, bool day_first, 
   return type.kind == TypeKind::kDate && !form->at_midnight ? "has a time, which a date cannot keep" : "";
 }
 
-TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const ColumnSurvey& record,
+}  // namespace
+
+TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const ColumnSurvey* record,
                       const TextOptions& options) {
-  TextColumn column{.field = field};
-  if (survey != nullptr && (IsNumber(field.type) || IsMoment(field.type)))
-    column.spelling = survey->ChooseSpelling(field.type, record, options);
+  TextColumn column{.field = field, .is_surveyed = record != nullptr};
+  if (survey != nullptr && record != nullptr && (IsNumber(field.type) || IsMoment(field.type)))
+    column.spelling = survey->ChooseSpelling(field.type, *record, options);
   for (const Field& child : field.type.fields) {
     const std::string key = field.type.kind == TypeKind::kList ? "" : child.name;
     column.children.push_back(PlanColumn(
@@ -52,7 +54,6 @@ TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const Colu
   return column;
 }
 
-/// `field` with the parts that the files have and it lacks, at any depth.
 Field WithNewFields(Field field, const ColumnSurvey& survey) {
   std::vector<Field>& parts = field.type.fields;
   if (field.type.kind == TypeKind::kMap) return field;
@@ -67,6 +68,8 @@ Field WithNewFields(Field field, const ColumnSurvey& survey) {
   }
   return field;
 }
+
+namespace {
 
 ColumnSurvey SurveyBlock(const RecordBlock& block) {
   ColumnSurvey survey;
@@ -87,8 +90,13 @@ std::optional<std::string_view> TextColumn::Read(const Cell& cell, std::string& 
   const Type& type = field.type;
   if (cell.kind == Cell::Kind::kNull) return std::nullopt;
   if (type.kind == TypeKind::kString) return cell.text;
+  // A decimal may have more digits than its schema says.
+  if (cell.type != nullptr && cell.type->kind == type.kind && type.kind != TypeKind::kDecimal) return cell.text;
   const std::string_view text = Trim(cell.text);
   if (MeansNull(text)) return std::nullopt;
+  if (!is_surveyed && cell.kind == Cell::Kind::kString &&
+      (IsNumber(type) ? text.contains(',') : IsMoment(type) && text.find_first_not_of("0123456789") != 4))
+    throw Error(ErrorKind::kInvalidInput, "it may be read in two ways");
   std::string fault;
   if (IsNumber(type)) {
     fault = ReadNumber(type, text, spelling.decimal_comma && cell.kind != Cell::Kind::kLiteral, scratch);
@@ -144,7 +152,7 @@ TextPlan SurveyText(std::vector<TextFile> files, TextOptions options, const std:
           {.name = column.name(), .type = as_text ? Type{.kind = TypeKind::kString} : column.InferType()});
   }
   if (all.type.fields.empty()) throw Error(ErrorKind::kInvalidInput, "{} has no columns", plan.files[0].name);
-  plan.record = PlanColumn(Field(all), &record, record, plan.options);
+  plan.record = PlanColumn(Field(all), &record, &record, plan.options);
   return plan;
 }
 

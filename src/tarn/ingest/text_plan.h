@@ -15,11 +15,19 @@ struct TextColumn {
   Field field;
   Spelling spelling;
   std::vector<TextColumn> children;
+  bool is_surveyed = true;  ///< If not, a value whose meaning may depend on `spelling` is an error.
 
   /// The value of a primitive column as SQL casts read it, in `cell` or `scratch`; empty for NULL.
   /// Throws Error (kInvalidInput) if it is not of the column's type, or if storing it would change it.
   [[nodiscard]] std::optional<std::string_view> Read(const Cell& cell, std::string& scratch) const;
 };
+
+/// `survey` is the column's, and `record` that of all the columns. Either may be null.
+[[nodiscard]] TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const ColumnSurvey* record,
+                                    const TextOptions& options);
+
+/// `field` with the parts that a survey has found and it lacks, at any depth.
+[[nodiscard]] Field WithNewFields(Field field, const ColumnSurvey& survey);
 
 /// Files, and what a first pass over all of them has settled.
 struct TextPlan {

@@ -1,7 +1,6 @@
 #include "tarn/server/oauth.h"
 
-#include <openssl/evp.h>
-
+#include "tarn/base/base64.h"
 #include "tarn/base/text.h"
 #include "tarn/server/router.h"
 
@@ -10,13 +9,6 @@ namespace {
 
 Reply Refusal(int status, const char* error, const char* description) {
   return {status, Json{{"error", error}, {"error_description", description}}.dump()};
-}
-
-std::string FromBase64(const std::string& text) {
-  std::string bytes(text.size() + 1, '\0');
-  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), reinterpret_cast<const unsigned char*>(text.data()),
-                  std::ssize(text));
-  return bytes.substr(0, bytes.find('\0'));
 }
 
 }  // namespace
@@ -41,7 +33,7 @@ Reply IssueSession(const HttpRequest& request, std::deque<ServedCatalog>& catalo
 
   std::optional<std::string> client = form["client_id"];
   std::string secret = form["client_secret"];
-  if (const std::string basic = FromBase64(Credential(request, "Basic")); !basic.empty()) {
+  if (const std::string basic = FromBase64(Credential(request, "Basic")).value_or(""); !basic.empty()) {
     const size_t colon = basic.rfind(':');
     client = UrlDecode(basic.substr(0, colon == std::string::npos ? 0 : colon));
     secret = basic.substr(colon + 1);

@@ -57,7 +57,6 @@ class ColumnActions {
   void Add() {
     const bool if_missing = tokens_.Accept("IF NOT EXISTS");
     tokens_.Items([&] {
-      RefuseConstraint(tokens_);
       const ColumnName name = tokens_.TakeDottedName();
       Field field = parser_.Column(name.back());
       field.initial_default = field.write_default;

@@ -3,6 +3,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/format/view_update.h"
+#include "tarn/sql/constraints.h"
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/statements.h"
 #include "tarn/sql/table_clauses.h"
@@ -175,10 +176,10 @@ std::string AlterStatement(ClientContext& context, Tokens& tokens) {
     tokens.Fail("RENAME TO, SET TBLPROPERTIES or UNSET TBLPROPERTIES; CREATE OR REPLACE VIEW changes the query");
   } else if (tokens.Accept("SET LOCATION")) {
     RefuseLocation();
-  } else if (StagedTable& table = changes.Open(target->name); !AlterPartitioning(tokens, table) &&
-                                                              !AlterOrder(tokens, table) && !AlterRefs(tokens, table) &&
-                                                              !AlterColumns(context, tokens, table)) {
-    tokens.Fail("a change to the table's columns, partitioning, order, properties, branches or tags");
+  } else if (StagedTable& table = changes.Open(target->name);
+             !AlterPartitioning(tokens, table) && !AlterOrder(tokens, table) && !AlterRefs(tokens, table) &&
+             !AlterConstraints(tokens, table) && !AlterColumns(context, tokens, table)) {
+    tokens.Fail("a change to the table's columns, partitioning, order, constraints, properties, branches or tags");
   }
   return "";
 }

@@ -8,6 +8,7 @@
 #include "tarn/engine/default_values.h"
 #include "tarn/engine/store_file_system.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/constraints.h"
 
 namespace tarn {
 namespace {
@@ -24,28 +25,22 @@ void CheckDepth(int depth, const std::string& column) {
 
 }  // namespace
 
-void RefuseConstraint(const Tokens& tokens) {
-  if (tokens.IsAt("PRIMARY KEY") || tokens.IsAt("FOREIGN KEY") ||
-      tokens.Peek().IsAny({"UNIQUE", "CHECK", "REFERENCES", "CONSTRAINT"})) {
-    throw Error(ErrorKind::kUnsupported,
-                "PRIMARY KEY, UNIQUE, CHECK and FOREIGN KEY constraints are not supported; only NOT NULL is");
-  }
-}
-
-std::vector<Field> ColumnParser::Columns() {
-  std::vector<Field> columns;
+void ColumnParser::Columns(TableDefinition& definition) {
   tokens_.List([&] {
-    RefuseConstraint(tokens_);
-    columns.push_back(Column(tokens_.TakeName()));
+    if (!TakeConstraint(tokens_, definition)) definition.columns.push_back(Column(tokens_.TakeName(), &definition));
   });
-  return columns;
+  RequireKey(definition);
 }
 
-Field ColumnParser::Column(const std::string& name) {
+Field ColumnParser::Column(const std::string& name, TableDefinition* definition) {
   RefuseGenerated(tokens_, name);
   Field field{.name = name, .type = TypeOf(name)};
   while (true) {
-    RefuseConstraint(tokens_);
+    if (TableDefinition unused; TakeConstraint(tokens_, definition != nullptr ? *definition : unused, name)) {
+      if (definition != nullptr) continue;
+      throw Error(ErrorKind::kUnsupported,
+                  "column '{}' cannot have a constraint here; use ALTER TABLE ... ADD CONSTRAINT", name);
+    }
     RefuseGenerated(tokens_, name);
     if (tokens_.Peek().Is("COLLATE"))
       throw Error(ErrorKind::kUnsupported, "column '{}': Iceberg has no collations, so put COLLATE in queries", name);
@@ -149,8 +144,8 @@ Value TakeConstant(ClientContext& context, Tokens& tokens, const LogicalType& ty
   if (tokens.AtEnd()) tokens.Fail("a value");
   do {
     tokens.SkipGroup();
-  } while (!tokens.AtEnd() &&
-           !tokens.Peek().IsAny({",", ")", ">", "NOT", "COMMENT", "FIRST", "AFTER", "PRIMARY", "UNIQUE", "CHECK"}));
+  } while (!tokens.AtEnd() && !tokens.Peek().IsAny({",", ")", ">", "NOT", "COMMENT", "FIRST", "AFTER", "PRIMARY",
+                                                    "UNIQUE", "CHECK", "CONSTRAINT"}));
   const std::string text(tokens.TextSince(first));
   auto parsed = duckdb::Parser::ParseExpressionList(text);
   const auto binder = duckdb::Binder::CreateBinder(context);

@@ -6,6 +6,7 @@
 #include "tarn/engine/duckdb.h"
 #include "tarn/format/schema.h"
 #include "tarn/sql/tokens.h"
+#include "tarn/table/table_definition.h"
 
 namespace tarn {
 
@@ -16,11 +17,12 @@ class ColumnParser {
   ColumnParser(ClientContext& context, Tokens& tokens, bool as_in_spark = false)
       : context_(context), tokens_(tokens), as_in_spark_(as_in_spark) {}
 
-  /// A bracketed list of columns.
-  [[nodiscard]] std::vector<Field> Columns();
+  /// A bracketed list of columns and constraints.
+  void Columns(TableDefinition& definition);
 
   /// What follows a column's name: its type, and any of NOT NULL, DEFAULT and COMMENT.
-  [[nodiscard]] Field Column(const std::string& name);
+  /// Constraints go into `definition`, and are refused with none.
+  [[nodiscard]] Field Column(const std::string& name, TableDefinition* definition = nullptr);
 
   /// `column` is for messages.
   [[nodiscard]] Type TypeOf(const std::string& column);
@@ -39,9 +41,6 @@ class ColumnParser {
   bool as_in_spark_;
   int depth_ = 0;
 };
-
-/// Throws Error (kUnsupported) if a constraint other than NOT NULL comes next.
-void RefuseConstraint(const Tokens& tokens);
 
 /// Reads an expression that is the same for every row and statement, up to the next comma or clause, as `type`.
 [[nodiscard]] Value TakeConstant(ClientContext& context, Tokens& tokens, const LogicalType& type);

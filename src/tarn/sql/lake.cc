@@ -8,11 +8,13 @@
 #include "tarn/engine/iceberg_types.h"
 #include "tarn/engine/scan_function.h"
 #include "tarn/engine/store_file_system.h"
+#include "tarn/engine/table_index.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/sql/iceberg_scan.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/procedures.h"
 #include "tarn/sql/statements.h"
+#include "tarn/sql/table_changes.h"
 #include "tarn/sql/text_rows.h"
 
 namespace tarn {
@@ -47,7 +49,8 @@ size_t ParseMemoryLimit(const std::string& text) {
   return bytes;
 }
 
-Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit)
+Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit,
+           const std::string& index_folder)
     : catalog_(catalog), services_{.environment = environment} {
   duckdb::DBConfig config;
   // With one heap for DuckDB and Tarn, what either frees serves the other.
@@ -64,6 +67,8 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   database_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
   duckdb::DatabaseInstance& instance = *database_->instance;
+  duckdb::DBConfig::GetConfig(instance).AddExtensionOption(
+      kIndexFolderSetting, "Where the key indexes of tables are kept", LogicalType::VARCHAR, index_folder);
   duckdb::ExtensionLoader loader(instance, "tarn");
   loader.RegisterFunction(ScanFunction());
   loader.RegisterFunction(IcebergScanFunction(services_));
@@ -71,6 +76,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   loader.RegisterFunction(AuditLogFunction());
   RegisterIcebergTypes(loader);
   RegisterProcedures(loader);
+  RegisterKeyedQueries(loader);
   MountStore(instance, environment.store);
   AttachLake(instance, catalog, services_);
 }

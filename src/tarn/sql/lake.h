@@ -16,7 +16,8 @@ namespace tarn {
 class Lake {
  public:
   /// `catalog` must outlive the lake. `memory_limit` is a size such as `4GB`; if empty, most of the machine's.
-  Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit = "");
+  Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit = "",
+       const std::string& index_folder = "");
   Lake(const Lake&) = delete;
   Lake& operator=(const Lake&) = delete;
   ~Lake();

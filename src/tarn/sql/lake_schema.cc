@@ -39,8 +39,7 @@ std::vector<Field> DeclaredColumns(const duckdb::CreateTableInfo& info) {
   }
   for (const auto& constraint : info.constraints) {
     if (constraint->type != duckdb::ConstraintType::NOT_NULL) {
-      throw duckdb::NotImplementedException(
-          "PRIMARY KEY, UNIQUE, CHECK and FOREIGN KEY constraints are not supported; only NOT NULL is");
+      throw duckdb::NotImplementedException("a constraint needs a plain CREATE TABLE statement");
     }
     columns.at(constraint->Cast<duckdb::NotNullConstraint>().index.index).required = true;
   }

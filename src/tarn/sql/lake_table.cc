@@ -3,6 +3,7 @@
 #include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/planner/operator/logical_projection.hpp>
 #include <duckdb/planner/operator/logical_update.hpp>
+#include <ranges>
 
 #include "tarn/base/text.h"
 #include "tarn/engine/default_values.h"
@@ -10,6 +11,7 @@
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/scan_function.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/statement_options.h"
 
 namespace tarn {
 namespace {
@@ -74,6 +76,13 @@ duckdb::TableFunction LakeTable::GetScanFunction(ClientContext& context,
 duckdb::TableStorageInfo LakeTable::GetStorageInfo(ClientContext& context) {
   duckdb::TableStorageInfo info;
   info.cardinality = ScanBinding(context, source_, this).EstimateRows();
+  // With this, DuckDB turns ON CONFLICT into a MERGE.
+  duckdb::IndexInfo key{.is_unique = true, .is_primary = true, .is_foreign = false};
+  for (const auto& [i, field] : std::views::enumerate(source_->schema.fields)) {
+    if (std::ranges::contains(source_->schema.identifier_field_ids, field.id)) key.column_set.insert(i);
+  }
+  if (!key.column_set.empty() && key.column_set.size() == source_->schema.identifier_field_ids.size())
+    info.index_info.push_back(key);
   return info;
 }
 
@@ -84,7 +93,11 @@ duckdb::vector<duckdb::column_t> LakeTable::GetRowIdColumns() const { return {kF
 
 void LakeTable::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::LogicalGet& get,
                                       duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
-                                      ClientContext& /*context*/) {
+                                      ClientContext& context) {
+  for (const FieldId id : source_->schema.identifier_field_ids) {
+    const duckdb::PhysicalIndex column(source_->schema.PathTo(id).at(0) - source_->schema.fields.data());
+    StatementOptions::Of(context).assigns_key |= std::ranges::contains(update.columns, column);
+  }
   const auto carry = [&](size_t position, duckdb::column_t column) {
     const auto& read = get.GetColumnIds();
     const idx_t index = std::ranges::find(read, column, &duckdb::ColumnIndex::GetPrimaryIndex) - read.begin();

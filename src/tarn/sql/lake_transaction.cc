@@ -1,5 +1,7 @@
 #include "tarn/sql/lake_transaction.h"
 
+#include "tarn/sql/validators.h"
+
 namespace tarn {
 
 duckdb::Transaction& LakeTransactionManager::StartTransaction(ClientContext& context) {
@@ -18,7 +20,10 @@ std::unique_ptr<LakeTransaction> LakeTransactionManager::Take(duckdb::Transactio
 
 duckdb::ErrorData LakeTransactionManager::CommitTransaction(ClientContext& context, duckdb::Transaction& transaction) {
   try {
-    Take(transaction)->changes().Commit();
+    const auto ended = Take(transaction);
+    if (LakeTransaction::Borrowed(context)) return {};
+    RunValidators(context, ended->shared_changes());
+    ended->changes().Commit();
     return {};
   } catch (const std::exception& error) {
     CommitFailure::Of(context) = std::current_exception();

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "tarn/engine/duckdb.h"
+#include "tarn/sql/statement_options.h"
 #include "tarn/table/transaction.h"
 
 namespace tarn {
@@ -17,13 +18,20 @@ namespace tarn {
 class LakeTransaction final : public duckdb::Transaction {
  public:
   LakeTransaction(duckdb::TransactionManager& owner, ClientContext& client, Catalog& catalog, TableServices& services)
-      : Transaction(owner, client), changes_(catalog, services) {}
+      : Transaction(owner, client),
+        changes_(Borrowed(client) ? Borrowed(client) : std::make_shared<tarn::Transaction>(catalog, services)) {}
+
+  /// If set, the connection reads another's uncommitted changes, and never commits them.
+  [[nodiscard]] static std::shared_ptr<tarn::Transaction>& Borrowed(ClientContext& context) {
+    return StateOf<std::shared_ptr<tarn::Transaction>>(context, "tarn_borrowed");
+  }
 
   [[nodiscard]] static LakeTransaction& Of(ClientContext& context, duckdb::Catalog& catalog) {
     return Get(context, catalog).Cast<LakeTransaction>();
   }
 
-  [[nodiscard]] tarn::Transaction& changes() { return changes_; }
+  [[nodiscard]] tarn::Transaction& changes() { return *changes_; }
+  [[nodiscard]] const std::shared_ptr<tarn::Transaction>& shared_changes() const { return changes_; }
 
   /// Held while looking up names, which DuckDB's system tables do from several threads at once.
   [[nodiscard]] std::unique_lock<std::recursive_mutex> Lock() { return std::unique_lock(mutex_); }
@@ -38,7 +46,7 @@ class LakeTransaction final : public duckdb::Transaction {
 
  private:
   std::recursive_mutex mutex_;
-  tarn::Transaction changes_;
+  std::shared_ptr<tarn::Transaction> changes_;
   std::map<std::string, std::unique_ptr<duckdb::CatalogEntry>> entries_;
 };
 

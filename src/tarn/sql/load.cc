@@ -7,51 +7,14 @@
 #include "tarn/base/text.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/sql/load_inputs.h"
+#include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_clauses.h"
 #include "tarn/sql/table_names.h"
 #include "tarn/sql/text_rows.h"
-#include "tarn/table/edit_metadata.h"
 #include "tarn/table/schema_editor.h"
 
 namespace tarn {
 namespace {
-
-std::string Literal(std::string_view text) { return Quote(text, '\''); }
-
-/// The clauses for CREATE TABLE. They are parsed here, so that an option can add nothing else to the statement.
-std::string Clauses(const LoadRequest& request, TableDefinition& definition) {
-  std::vector<std::string> properties;
-  for (const std::string& property : request.properties) {
-    const size_t mark = property.find('=');
-    if (mark == std::string::npos)
-      throw Error(ErrorKind::kInvalidInput, "--property takes key=value, not '{}'", property);
-    properties.push_back(Literal(property.substr(0, mark)) + " = " + Literal(property.substr(mark + 1)));
-  }
-  std::string clauses;
-  if (!request.partition_by.empty()) clauses += std::format(" PARTITIONED BY ({}\n)", request.partition_by);
-  if (!request.sort_by.empty()) clauses += std::format(" SORTED BY ({}\n)", request.sort_by);
-  if (!properties.empty()) clauses += std::format(" WITH ({})", Join(properties, ", "));
-  Tokens tokens(clauses);
-  ParseTableClauses(tokens, definition);
-  if (!tokens.AtEnd()) tokens.Fail("columns or transforms, separated by commas");
-  return clauses;
-}
-
-/// Repeating a table's layout is harmless, so one command can both create and append.
-void CheckSameLayout(const TableDefinition& wanted, const Table& table) {
-  const TableMetadata& metadata = table.metadata();
-  Properties properties = metadata.properties;
-  properties[std::string(property::kFormatVersion)] = std::to_string(metadata.format_version);
-  if ((!wanted.partitioning.empty() &&
-       NextSpec(metadata, metadata.schema(), wanted.partitioning).fields != metadata.spec().fields) ||
-      (!wanted.sorting.empty() &&
-       BindSortOrder(metadata.schema(), wanted.sorting).fields != metadata.sort_order().fields) ||
-      !std::ranges::includes(properties, wanted.properties)) {
-    throw Error(ErrorKind::kInvalidInput,
-                "table {} exists with another layout; leave out --partition-by, --sort-by and --property",
-                table.name());
-  }
-}
 
 class Loader {
  public:
@@ -59,7 +22,7 @@ class Loader {
 
   LoadResult Run() && {
     TableDefinition definition;
-    const std::string clauses = Clauses(request_, definition);
+    const std::string clauses = LayoutClauses(request_, definition);
     std::vector<std::string> name;
     std::unique_ptr<LoadInputs> inputs;
     session_.WithConnection([&](duckdb::Connection& connection) {
@@ -71,6 +34,10 @@ class Loader {
 
       if (staged_ != nullptr) CheckSameLayout(definition, staged_->table());
       inputs = std::make_unique<LoadInputs>(context, session_.environment().store, request_);
+      if (!inputs->parquet().empty() && !inputs->text().empty()) {
+        throw Error(ErrorKind::kInvalidInput, "{} is Parquet and {} is text; load each kind on its own",
+                    inputs->parquet()[0], inputs->text()[0].name);
+      }
       if (inputs->parquet().empty()) SurveyTextFiles(context, inputs->text());
     });
     result_.files = inputs->parquet().size() + inputs->text().size();
@@ -78,9 +45,7 @@ class Loader {
     const std::string rows =
         inputs->parquet().empty() ? "SELECT * FROM tarn_text_rows()" : SelectParquet(inputs->parquet());
 
-    if (name.size() > 1 && staged_ == nullptr && !EqualsIgnoringCase(name[name.size() - 2], "lake")) {
-      session_.Query("CREATE SCHEMA IF NOT EXISTS " + QuoteDottedName({name.begin(), name.end() - 1}));
-    }
+    if (staged_ == nullptr) MakeSchemaFor(session_, name);
     const auto count = session_.Query(
         staged_ != nullptr ? std::format("INSERT INTO {} BY NAME {}", QuoteDottedName(name), rows)
                            : std::format("CREATE TABLE {}{} AS {}", QuoteDottedName(name), clauses, rows));
@@ -104,15 +69,7 @@ class Loader {
     PendingText::Of(context) = plan;
   }
 
-  void Evolve(const std::vector<Field>& incoming) {
-    SchemaEditor editor(staged_->table().metadata());
-    const std::vector<ColumnName> added = editor.AddMissing(incoming);
-    if (added.empty()) return;
-    for (const ColumnName& name : added)
-      result_.notes.push_back(
-          std::format("added column {} of type {}", Join(name, "."), ToString(editor.Get(name).type)));
-    staged_->Stage(EditMetadata([updates = editor.Finish()](const TableMetadata&) { return updates; }));
-  }
+  void Evolve(const std::vector<Field>& incoming) { result_.notes.append_range(AddMissingColumns(*staged_, incoming)); }
 
   void MatchColumns(const std::vector<std::string>& names, const std::string& file) {
     if (staged_ == nullptr) return;
@@ -136,11 +93,7 @@ class Loader {
   }
 
   std::string SelectParquet(const std::vector<std::string>& files) {
-    std::vector<std::string> paths;
-    paths.reserve(files.size());
-    for (const std::string& file : files) paths.push_back(Literal(EscapeGlob(file)));
-    const std::string source =
-        std::format("read_parquet([{}], union_by_name = {})", Join(paths, ", "), files.size() > 1);
+    const std::string source = ReadParquetSql(files);
     if (staged_ == nullptr) return "SELECT * FROM " + source;
 
     std::vector<std::string> values;
@@ -166,29 +119,13 @@ class Loader {
     return std::format("SELECT {} FROM {}", Join(values, ", "), source);
   }
 
-  /// SQL for a Parquet column as the table's. A cast alone would round or cut a value without a word.
+  /// SQL for a Parquet column as the table's.
   static std::string CheckedValue(const std::string& name, const LogicalType& stored, const Field& column) {
     const std::string value = Quote(name, '"');
-    const LogicalType wanted = ToDuckType(column.type);
-    const auto fail = [&](const std::string& cause) {
-      return std::format("error(concat(filename, ': row ', file_row_number + 1, ': column ', {}, ': ', {}))",
-                         Literal(name), cause);
-    };
-    std::string cases;
-    if (column.required)
-      cases += std::format(" WHEN {} IS NULL THEN {}", value, fail("'it is NOT NULL, and has no value'"));
-    const std::string cast = std::format("TRY_CAST({} AS {})", value, wanted.ToString());
-    if (stored != wanted) {
-      const bool inexact =
-          stored.id() == LogicalTypeId::VARCHAR || column.type.kind == TypeKind::kString || wanted.IsNested();
-      const std::string changed =
-          inexact ? std::format("{} IS NULL AND {} IS NOT NULL", cast, value)
-                  : std::format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, stored.ToString(), value);
-      cases += std::format(" WHEN {} THEN {}", changed,
-                           fail(std::format("{}, {}", value, Literal(" does not fit type " + ToString(column.type)))));
-    }
-    return cases.empty() ? value
-                         : std::format("CASE{} ELSE CAST({} AS {}) END AS {}", cases, value, wanted.ToString(), value);
+    const std::string fault = MisfitSql(value, stored, column);
+    return fault.empty() ? value
+                         : std::format("if({0} IS NULL, CAST({1} AS {2}), error(concat({3}, ': ', {0}))) AS {1}", fault,
+                                       value, ToDuckType(column.type).ToString(), kParquetPlaceSql);
   }
 
   Session& session_;

@@ -64,7 +64,7 @@ std::vector<std::string> Expand(ClientContext& context, ObjectStore& store, cons
            is_folder ? (fs::path(EscapeGlob(name)) / "**").native() : name, duckdb::FileGlobOptions::ALLOW_EMPTY)) {
     if (!is_folder || !IsHidden(fs::path(found.path).lexically_relative(name))) files.push_back(found.path);
   }
-  if (files.empty()) throw Error(ErrorKind::kNotFound, "no file matches {}", name);
+
   std::ranges::sort(files);
   return files;
 }
@@ -77,14 +77,14 @@ std::string EscapeGlob(const std::string& path) {
   return glob;
 }
 
-LoadInputs::LoadInputs(ClientContext& context, ObjectStore& store, const LoadRequest& request) {
+LoadInputs::LoadInputs(ClientContext& context, ObjectStore& store, const LoadRequest& request, bool watched) {
   for (const std::string& pattern : request.files) {
-    for (const std::string& name : Expand(context, store, pattern))
-      Add(store, name, request.type.empty() ? TypeOf(name) : request.type);
-  }
-  if (!parquet_.empty() && !text_.empty()) {
-    throw Error(ErrorKind::kInvalidInput, "{} is Parquet and {} is text; load each kind on its own", parquet_[0],
-                text_[0].name);
+    const std::vector<std::string> names = Expand(context, store, pattern);
+    if (names.empty() && !watched) throw Error(ErrorKind::kNotFound, "no file matches {}", pattern);
+    for (const std::string& name : names) {
+      const std::string type = request.type.empty() ? TypeOf(name) : request.type;
+      if (!watched || (!type.empty() && !name.ends_with(".tmp") && !name.ends_with(".part"))) Add(store, name, type);
+    }
   }
 }
 
@@ -95,6 +95,7 @@ void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::str
   const std::string path = name != "-" && (!Location(name).is_local() || fs::is_regular_file(name))
                                ? name
                                : Spool(name == "-" ? "/dev/stdin" : name);
+  is_text_.push_back(type != "parquet");
   if (type == "parquet") {
     parquet_.push_back(path);
     return;

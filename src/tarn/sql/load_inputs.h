@@ -12,14 +12,17 @@
 
 namespace tarn {
 
-/// The files that a load names, found and told apart. They are all Parquet, or all text.
+/// The files that a load names, found and told apart.
 class LoadInputs {
  public:
-  /// Throws Error if a name matches nothing, or a file's type is unknown.
-  LoadInputs(ClientContext& context, ObjectStore& store, const LoadRequest& request);
+  /// Throws Error if a name matches nothing, or a file's type is unknown, unless the files are `watched` and so still
+  /// to come.
+  LoadInputs(ClientContext& context, ObjectStore& store, const LoadRequest& request, bool watched = false);
 
   [[nodiscard]] const std::vector<std::string>& parquet() const { return parquet_; }
   [[nodiscard]] const std::vector<TextFile>& text() const { return text_; }
+  /// For each file in the order named, whether it is the next of text() and not of parquet().
+  [[nodiscard]] const std::vector<bool>& is_text() const { return is_text_; }
 
  private:
   void Add(ObjectStore& store, const std::string& name, const std::string& type);
@@ -27,6 +30,7 @@ class LoadInputs {
 
   std::vector<std::string> parquet_;
   std::vector<TextFile> text_;
+  std::vector<bool> is_text_;
   std::vector<std::unique_ptr<FILE, int (*)(FILE*)>> spools_;
 };
 

@@ -5,6 +5,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/metadata_files.h"
+#include "tarn/engine/staged_write.h"
 #include "tarn/sql/file_columns.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_schema.h"
@@ -118,19 +119,21 @@ ValueRow CallFastForward(ClientContext& context, const Arguments& arguments) {
   return {branch, OrNull(before), OrNull(staged.table().metadata().Head(branch))};
 }
 
-ValueRow Pick(StagedTable& staged, SnapshotId snapshot) {
+ValueRow Pick(ClientContext& context, StagedTable& staged, SnapshotId snapshot) {
+  const auto before = staged.table().metadata().Head();
   staged.Stage(WithContext([&] { return "cannot change table " + staged.table().name(); },
                            [&] { return CherryPick(staged.table(), snapshot); }));
+  CheckNewKeys(context, staged.table(), before, staged.table().metadata().Head());
   return {Raw(snapshot), OrNull(staged.table().metadata().Head())};
 }
 
 ValueRow CallCherryPick(ClientContext& context, const Arguments& arguments) {
-  return Pick(TableOf(context, arguments), ToSnapshotId(arguments[1]));
+  return Pick(context, TableOf(context, arguments), ToSnapshotId(arguments[1]));
 }
 
 ValueRow CallPublishChanges(ClientContext& context, const Arguments& arguments) {
   StagedTable& staged = TableOf(context, arguments);
-  return Pick(staged, StagedSnapshot(staged.table().metadata(), arguments[1].ToString()));
+  return Pick(context, staged, StagedSnapshot(staged.table().metadata(), arguments[1].ToString()));
 }
 
 LakeName PlaceOf(ClientContext& context, const Arguments& arguments) {

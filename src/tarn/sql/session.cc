@@ -1,12 +1,16 @@
 #include "tarn/sql/session.h"
 
 #include <duckdb/main/client_config.hpp>
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include <duckdb/parser/statement/insert_statement.hpp>
+#include <duckdb/parser/statement/prepare_statement.hpp>
 
 #include "tarn/access/model.h"
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/store_file_system.h"
 #include "tarn/sql/dialect.h"
+#include "tarn/sql/lake_table.h"
 #include "tarn/sql/lake_transaction.h"
 #include "tarn/sql/metadata_tables.h"
 #include "tarn/sql/read_point.h"
@@ -23,6 +27,30 @@ using duckdb::ExceptionType;
 using duckdb::StatementType;
 
 constexpr int kMaxRepeats = 200;
+
+/// Makes an INSERT OR REPLACE into the lake a plain INSERT, which Tarn runs as an upsert. DuckDB would join it to the
+/// table.
+void TakeOverUpsert(ClientContext& context, duckdb::SQLStatement& statement, bool is_prepared = false) {
+  if (statement.type == StatementType::EXPLAIN_STATEMENT)
+    TakeOverUpsert(context, *statement.Cast<duckdb::ExplainStatement>().stmt);
+  if (statement.type == StatementType::PREPARE_STATEMENT)
+    TakeOverUpsert(context, *statement.Cast<duckdb::PrepareStatement>().statement, true);
+  if (statement.type != StatementType::INSERT_STATEMENT) return;
+  auto& insert = statement.Cast<duckdb::InsertStatement>();
+  if (!insert.on_conflict_info || insert.on_conflict_info->action_type != duckdb::OnConflictAction::REPLACE) return;
+  context.RunFunctionInTransaction([&] {
+    const auto* table = dynamic_cast<LakeTable*>(FindRelation(context, {insert.catalog, insert.schema, insert.table}));
+    if (table == nullptr) return;
+    if (table->source()->schema.identifier_field_ids.empty())
+      throw Error(ErrorKind::kInvalidInput,
+                  "table {} has no key to replace by; add one with ALTER TABLE ... ADD PRIMARY KEY",
+                  table->source()->table.name());
+    if (is_prepared)
+      throw Error(ErrorKind::kUnsupported, "INSERT OR REPLACE cannot be prepared; run it directly, or use ON CONFLICT");
+    insert.on_conflict_info.reset();
+    StatementOptions::Of(context).upserts = true;
+  });
+}
 
 /// A catalog with grants does not say whether a table that the caller cannot see exists.
 std::string GrantHint(const std::string& message, const std::string& caller, std::optional<TableName> missed) {
@@ -125,10 +153,10 @@ void Session::Execute(std::string_view statement, const std::function<void(duckd
     // A pipe gives its rows only once.
     const bool reads_pipe = statement.contains("/dev/") || statement.contains("/proc/");
     for (const auto& parsed : connection.ExtractStatements(ToDuckDialect(RunOwnPart(statement)))) {
+      TakeOverUpsert(*connection.context, *parsed);
       const bool changes_rows =
-          StatementOptions::Of(*connection.context).overwrites ||
-          std::ranges::contains(std::array{StatementType::UPDATE_STATEMENT, StatementType::DELETE_STATEMENT,
-                                           StatementType::MERGE_INTO_STATEMENT},
+          std::ranges::contains(std::array{StatementType::INSERT_STATEMENT, StatementType::UPDATE_STATEMENT,
+                                           StatementType::DELETE_STATEMENT, StatementType::MERGE_INTO_STATEMENT},
                                 parsed->type);
       const bool commits =
           parsed->type == StatementType::TRANSACTION_STATEMENT && Tokens(statement).Peek().IsAny({"COMMIT", "END"});
@@ -173,11 +201,14 @@ std::vector<TextRow> Session::Query(std::string_view script) {
   return rows;
 }
 
+void Session::InTransaction(const std::function<void(ClientContext&)>& work) {
+  WithConnection([&](duckdb::Connection& connection) {
+    connection.context->RunFunctionInTransaction([&] { work(*connection.context); });
+  });
+}
 bool Session::HasRelation(const std::vector<std::string>& name) {
   bool found = false;
-  WithConnection([&](duckdb::Connection& connection) {
-    connection.context->RunFunctionInTransaction([&] { found = FindRelation(*connection.context, name) != nullptr; });
-  });
+  InTransaction([&](ClientContext& context) { found = FindRelation(context, name) != nullptr; });
   return found;
 }
 

@@ -12,6 +12,7 @@
 #include "tarn/sql/lake.h"
 
 namespace duckdb {
+class ClientContext;
 class Connection;
 class QueryResult;
 class SQLStatement;
@@ -45,7 +46,7 @@ class Session {
   ~Session();
 
   /// Runs one statement, and prints its rows if it gives any. Returns the number of rows that it changed, if any.
-  /// Outside BEGIN, an ALTER, overwrite, UPDATE, DELETE or MERGE that conflicts with another commit is run again.
+  /// Outside BEGIN, an ALTER, INSERT, UPDATE, DELETE or MERGE that conflicts with another commit is run again.
   std::optional<int64_t> Print(std::string_view statement, const Output& output);
 
   /// Runs a script, and returns the rows of its last statement as text.
@@ -69,6 +70,9 @@ class Session {
 
   /// Runs `work` on the connection, turning DuckDB's exceptions into Error.
   void WithConnection(const std::function<void(duckdb::Connection&)>& work);
+
+  /// The same, in the open transaction or else in one of its own.
+  void InTransaction(const std::function<void(duckdb::ClientContext&)>& work);
 
  private:
   void Execute(std::string_view statement, const std::function<void(duckdb::QueryResult&)>& consume);

@@ -2,8 +2,10 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/index/table_state.h"
 #include "tarn/sql/access_clauses.h"
 #include "tarn/sql/column_definitions.h"
+#include "tarn/sql/constraints.h"
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/metadata_tables.h"
 #include "tarn/sql/statements.h"
@@ -101,7 +103,9 @@ std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
   const LakeName relation = TakeRelation(context, tokens);
   tokens.ExpectEnd();
   Properties properties = PropertiesOf(relation);
-  properties.erase("location");
+  std::erase_if(properties, [](const auto& entry) {
+    return entry.first == "location" || entry.first.starts_with(TableState::kKey);
+  });
   const std::string settings = Clause("TBLPROPERTIES", JoinEach(properties, ",", [](const auto& entry) {
                                         return std::format("\n  {} = {}", Text(entry.first), Text(entry.second));
                                       }));
@@ -116,9 +120,11 @@ std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
                       view.version().texts.at(0).sql);
   } else {
     const TableMetadata& table = TableOf(relation);
-    sql = std::format("CREATE TABLE {} (\n  {}){}{}{}", name,
-                      JoinEach(table.schema().fields, ",\n  ", [](const Field& field) { return ToSql(field); }),
-                      Clause("PARTITIONED BY", PartitioningSql(table)), Clause("SORTED BY", OrderSql(table)), settings);
+    sql = std::format(
+        "CREATE TABLE {} (\n  {}{}){}{}{}", name,
+        JoinEach(table.schema().fields, ",\n  ", [](const Field& field) { return ToSql(field); }),
+        table.schema().identifier_field_ids.empty() ? "" : std::format(",\n  PRIMARY KEY ({})", KeySql(table.schema())),
+        Clause("PARTITIONED BY", PartitioningSql(table)), Clause("SORTED BY", OrderSql(table)), settings);
   }
   return SelectRows({{"createtab_stmt"}, {{sql}}});
 }

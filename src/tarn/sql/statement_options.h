@@ -26,6 +26,8 @@ using ColumnValues = std::vector<std::pair<std::string, Value>>;
 struct StatementOptions {
   bool drops = false;  ///< DuckDB looks a table up before it drops it, and that must work on a damaged one.
   bool purges = false;
+  bool upserts = false;  ///< An INSERT OR REPLACE, which DuckDB is given as a plain INSERT.
+  bool assigns_key = false;
   std::optional<TableName> missed;  ///< The last name that was looked for in a schema of the lake, and not found.
   std::optional<ColumnValues> overwrites;  ///< The rows that an INSERT replaces: those with these values.
 

@@ -73,7 +73,7 @@ std::string CreateTableStatement(ClientContext& context, Tokens& tokens) {
   if (tokens.Peek().Is("AS")) return unchanged;
   tokens.ExpectEnd();
   tokens.Seek(columns);
-  definition.columns = ColumnParser(context, tokens, as_in_spark).Columns();
+  ColumnParser(context, tokens, as_in_spark).Columns(definition);
   std::ignore = place->Change(context);
   place->schema.DefineTable(name.back(), std::move(definition), on_conflict);
   return "";

@@ -1,10 +1,13 @@
 #include "tarn/sql/write_operator.h"
 
 #include <duckdb/common/types/column/column_data_collection.hpp>
+#include <set>
 
 #include "tarn/base/error.h"
+#include "tarn/engine/table_index.h"
 #include "tarn/engine/table_mutation.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/engine/upsert.h"
 #include "tarn/table/overwrite.h"
 
 namespace tarn {
@@ -31,13 +34,56 @@ void Overwrite(ClientContext& context, const ScanSource& source, const ColumnVal
   RemoveMatchingFiles(source.table, source.snapshot, filter, changes);
 }
 
+/// The table's state with the ordering values of `removed`, so that older records do not bring those rows back.
+TableState WithDeletions(ClientContext& context, const LakeTable& table, const KeyRules& rules,
+                         const TableMutation& mutation, const RowSet& removed, PendingFiles& output) {
+  const ScanSource& source = *table.source();
+  const MarkStore store = MarksOf(context, source.table);
+  const std::vector<Field> fields = RowKeys::FieldsFor(rules, source.schema);
+  const RowKeys keys(rules, fields);
+  const int64_t now_ms = source.table.environment().clock.NowMs();
+  RunBuilder builder(store.folder(), true, IndexThreadBytes(context));
+  std::vector<KeyEntry> marks;
+  mutation.ReadRows(removed, fields, [&](DataChunk& rows) {
+    keys.Append(rows, 0, marks);
+    for (KeyEntry& mark : std::span(marks).last(rows.size()))
+      mark = DeletionMark(rules, mark.hash(), mark.value, now_ms);
+    builder.Offer(marks);
+  });
+  builder.Offer(marks, true);
+  TableState state = TableState::Of(source.table.metadata(), table.destination().branch);
+  store.Add(state, builder.Finish({}, ""), output);
+  return state;
+}
+
 /// What the threads of one statement share.
 class Statement final : public duckdb::GlobalSinkState {
  public:
   Statement(ClientContext& context, const WritePlan& plan, const duckdb::vector<LogicalType>& output_types)
       : table(plan.open_table()),
         mutation(context, table.source(), plan.settings),
-        returned(context, output_types, duckdb::ColumnDataAllocatorType::BUFFER_MANAGER_ALLOCATOR) {}
+        returned(context, output_types, duckdb::ColumnDataAllocatorType::BUFFER_MANAGER_ALLOCATOR),
+        rules(KeyRules::Of(table.source()->table.metadata())) {
+    if (!plan.upserts) return;
+    upsert.emplace(context, table.staged(), table.destination(), *plan.upserts);
+    if (plan.returning) upsert->on_write = [this, &context](DataChunk& rows) { Return(context, rows, "INSERT"); };
+  }
+
+  /// Drops the updated rows whose key an earlier one had, which only another engine can have let happen.
+  void DropDuplicates(const KeyRules& key_rules, DataChunk& rows) {
+    // Past this many keys, a duplicate is left for the check of the whole statement to report.
+    constexpr size_t kMostKeys = 200'000;
+    if (changed_rows > kMostKeys) return;
+    std::vector<KeyEntry> keys;
+    RowKeys(key_rules, WrittenFields(table.source()->table.metadata(), true)).Append(rows, 0, keys);
+    SelectionVector first(rows.size());
+    idx_t count = 0;
+    const std::scoped_lock lock(mutex_);
+    for (const KeyEntry& key : keys) {
+      if (updated_keys_.insert(key.hash()).second) first.set_index(count++, key.row);
+    }
+    if (count < rows.size()) rows.Slice(first, count);
+  }
 
   /// Adds rows to the result of RETURNING, which for a MERGE has a last column naming the action.
   void Return(ClientContext& context, DataChunk& rows, const char* action) {
@@ -55,13 +101,16 @@ class Statement final : public duckdb::GlobalSinkState {
   LakeTable& table;
   TableMutation mutation;
   RowSet matched;
-  RowSet removed;  ///< For RETURNING: the rows deleted outright, as opposed to updated.
+  RowSet removed;  ///< For RETURNING and ordered keys: the rows deleted outright, as opposed to updated.
   duckdb::ColumnDataCollection returned;
+  std::optional<KeyRules> rules;
+  std::optional<Upsert> upsert;
   std::atomic<idx_t> changed_rows = 0;
   std::atomic<size_t> next_lane = 0;
 
  private:
   std::mutex mutex_;
+  std::set<KeyHash> updated_keys_;
 };
 
 /// One thread's share of a statement: it sorts input rows into clauses and carries them out.
@@ -164,11 +213,15 @@ class Worker final : public duckdb::LocalSinkState {
       SelectionVector fresh;
       const idx_t count = AddTo(statement_.mutation.deleted(), rows, fresh);
       if (count < rows.size()) rows.Slice(fresh, count);
-      if (action == Action::MERGE_DELETE && plan_.returning) AddTo(statement_.removed, rows, fresh);
+      if (action == Action::MERGE_DELETE && (plan_.returning || (statement_.rules && statement_.rules->order)))
+        AddTo(statement_.removed, rows, fresh);
     }
     statement_.changed_rows += rows.size();
     if (action == Action::MERGE_DELETE || rows.size() == 0) return;
     DataChunk& row = Evaluate(index, rows);
+    if (statement_.upsert) return statement_.upsert->Append(row);
+    if (action == Action::MERGE_UPDATE && plan_.merges_duplicates && statement_.rules)
+      statement_.DropDuplicates(*statement_.rules, row);
     if (plan_.returning) statement_.Return(context_, row, action == Action::MERGE_INSERT ? "INSERT" : "UPDATE");
     if (!lane_) lane_ = statement_.next_lane++;
     statement_.mutation.Append(*lane_, row);
@@ -218,7 +271,13 @@ class WriteOperator final : public duckdb::PhysicalOperator {
   duckdb::SinkFinalizeType Finalize(duckdb::Pipeline& /*pipeline*/, duckdb::Event& /*event*/, ClientContext& context,
                                     duckdb::OperatorSinkFinalizeInput& input) const override {
     auto& statement = input.global_state.Cast<Statement>();
-    statement.mutation.ReadRows(statement.removed, [&](DataChunk& rows) { statement.Return(context, rows, "DELETE"); });
+    if (statement.upsert) {
+      statement.changed_rows = statement.upsert->Finish().written;
+      return duckdb::SinkFinalizeType::READY;
+    }
+    if (plan_.returning)
+      statement.mutation.ReadRows(statement.removed,
+                                  [&](DataChunk& rows) { statement.Return(context, rows, "DELETE"); });
     const ScanSource& source = *statement.table.source();
     FileChanges changes = statement.mutation.Finish();
     changes.destination = statement.table.destination();
@@ -226,8 +285,14 @@ class WriteOperator final : public duckdb::PhysicalOperator {
       WithContext([&] { return "cannot overwrite table " + source.table.name(); },
                   [&] { Overwrite(context, source, *plan_.overwrites, changes); });
     }
+    WriteTerms terms{.checks_keys = plan_.may_add_keys && statement.rules};
+    if (statement.rules && statement.rules->order && !statement.removed.by_file().empty()) {
+      terms.state = WithDeletions(context, statement.table, *statement.rules, statement.mutation, statement.removed,
+                                  *changes.written);
+      terms.stands_alone = true;
+    }
     if (!changes.added.empty() || !changes.removed.empty())
-      statement.table.staged().Stage(std::make_unique<WriteSnapshot>(source.table.environment(), std::move(changes)));
+      StageWrite(context, statement.table.staged(), std::move(changes), std::move(terms));
     return duckdb::SinkFinalizeType::READY;
   }
 

@@ -26,9 +26,12 @@ struct WritePlan {
   std::function<LakeTable&()> open_table;
   const property::RowChange* settings = nullptr;  ///< Null if no row is changed or removed.
   std::vector<WriteClause> clauses;
-  std::array<idx_t, 2> row_id{};           ///< The input columns with the target row's file index and position.
-  std::optional<idx_t> source_marker;      ///< An input column that is NULL where the source has no row.
-  std::optional<ColumnValues> overwrites;  ///< See StatementOptions.
+  std::array<idx_t, 2> row_id{};             ///< The input columns with the target row's file index and position.
+  std::optional<idx_t> source_marker;        ///< An input column that is NULL where the source has no row.
+  std::optional<ColumnValues> overwrites;    ///< See StatementOptions.
+  std::optional<std::vector<bool>> upserts;  ///< For INSERT OR REPLACE: which of the columns it gives.
+  bool may_add_keys = true;
+  bool merges_duplicates = false;  ///< Of the rows with one key that it updates, one is kept.
   bool returning = false;
   bool keep_order = false;
 };

@@ -10,6 +10,7 @@
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/table_mutation.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/key_join.h"
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/statement_options.h"
 #include "tarn/sql/write_operator.h"
@@ -109,6 +110,13 @@ PhysicalOperator& PlanWrite(ClientContext& context, PhysicalPlanGenerator& plann
   plan.clauses.push_back(
       {.values = InsertedRow(ColumnsOf(rows), statement.column_index_map, statement.bound_defaults)});
   plan.overwrites = StatementOptions::Of(context).overwrites;
+  if (StatementOptions::Of(context).upserts) {
+    // The order of the records decides which of one key is last.
+    plan.keep_order = true;
+    std::vector<bool>& given = plan.upserts.emplace(statement.bound_defaults.size(), true);
+    for (size_t i = 0; i < statement.column_index_map.size(); ++i)
+      given[i] = statement.column_index_map[duckdb::PhysicalIndex(i)] != duckdb::DConstants::INVALID_INDEX;
+  }
   CompleteRows(context, plan);
   return MakeWriteOperator(planner, std::move(plan), statement.types, rows);
 }
@@ -118,6 +126,8 @@ PhysicalOperator& PlanWrite(PhysicalPlanGenerator& planner, duckdb::LogicalDelet
   plan.row_id = {statement.expressions[0]->Cast<duckdb::BoundReferenceExpression>().index,
                  statement.expressions[1]->Cast<duckdb::BoundReferenceExpression>().index};
   plan.clauses.push_back({.action = Action::MERGE_DELETE});
+  plan.may_add_keys = false;
+  LookUpJoinedKeys(planner, rows, plan.open_table());
   if (rows.type == duckdb::PhysicalOperatorType::TABLE_SCAN) {
     rows.Cast<duckdb::PhysicalTableScan>().bind_data->Cast<ScanBinding>().NeedOnlyRowIds();
   }
@@ -128,6 +138,8 @@ PhysicalOperator& PlanWrite(ClientContext& context, PhysicalPlanGenerator& plann
                             PhysicalOperator& rows) {
   WritePlan plan = PlanFor(statement.table, &property::kUpdate, statement.return_chunk);
   plan.row_id = {rows.types.size() - 2, rows.types.size() - 1};
+  plan.may_add_keys = StatementOptions::Of(context).assigns_key;
+  LookUpJoinedKeys(planner, rows, plan.open_table());
   plan.clauses.push_back(
       {.action = Action::MERGE_UPDATE,
        .values = UpdatedRow(std::move(statement.expressions), statement.columns, statement.bound_defaults)});
@@ -139,6 +151,8 @@ PhysicalOperator& PlanWrite(ClientContext& context, PhysicalPlanGenerator& plann
                             PhysicalOperator& rows) {
   WritePlan plan = PlanFor(statement.table, &property::kMerge, statement.return_chunk);
   plan.row_id = {statement.row_id_start, statement.row_id_start + 1};
+  plan.merges_duplicates = !StatementOptions::Of(context).assigns_key;
+  LookUpJoinedKeys(planner, rows, plan.open_table());
   if (statement.source_marker.IsValid()) plan.source_marker = statement.source_marker.GetIndex();
   for (const auto& [when, actions] : statement.actions) {
     for (const auto& action : actions) {

@@ -40,6 +40,8 @@ class SchemaEditor {
   void Move(const ColumnName& name, const ColumnPlace& place);
   void Widen(const ColumnName& name, Type type);
   void SetRequired(const ColumnName& name, bool required);
+  /// For a caller that will check the rows.
+  void AssumeRequired(const ColumnName& name) { Edit(Require(name)).required = true; }
   void SetComment(const ColumnName& name, const std::string& comment);
   void SetWriteDefault(const ColumnName& name, std::optional<std::string> json);
   void SetIdentifiers(const std::vector<ColumnName>& names);

@@ -25,6 +25,8 @@ class StagedTable {
   /// The file that it was loaded from; empty if it is new.
   [[nodiscard]] const std::string& metadata_file() const { return metadata_file_; }
 
+  /// What the transaction first read; null if it is new.
+  [[nodiscard]] const MetadataPtr& start() const { return start_; }
   [[nodiscard]] bool is_new() const { return !start_; }
   [[nodiscard]] bool is_changed() const { return !updates_.empty(); }
 

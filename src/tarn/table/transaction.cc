@@ -264,6 +264,12 @@ void Transaction::RenameView(const TableName& name, const TableName& new_name) {
   ++view_edits_;
 }
 
+std::map<TableName, StagedTable*> Transaction::ChangedTables() const {
+  std::map<TableName, StagedTable*> changed = names_;
+  std::erase_if(changed, [](const auto& entry) { return entry.second == nullptr || !entry.second->is_changed(); });
+  return changed;
+}
+
 void Transaction::Commit() {
   reader_.reset();
   for (const StagedTable* table : registered_) {

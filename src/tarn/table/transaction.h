@@ -54,6 +54,9 @@ class Transaction {
   /// Grows with each change to a view.
   [[nodiscard]] size_t view_edits() const { return view_edits_; }
 
+  /// By their present names.
+  [[nodiscard]] std::map<TableName, StagedTable*> ChangedTables() const;
+
   [[nodiscard]] Catalog& catalog() const { return catalog_; }
   [[nodiscard]] TableServices& services() const { return services_; }
 

@@ -80,7 +80,7 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
                     .manifest_list = list.uri(),
                     .summary = summary.Build(parent ? &table.snapshot(*parent) : nullptr),
                     .schema_id = table.current_schema_id};
-  snapshot.summary.insert_range(changes_.summary);
+  for (const auto& [key, value] : changes_.summary) snapshot.summary[key] = value;
   if (!audit_id.empty()) snapshot.summary.emplace(kAuditIdKey, audit_id);
   if (table.has_row_lineage()) AssignRowIds(table.next_row_id, manifests, snapshot);
   attempt_files_.Put(list, EncodeManifestList(table.format_version, snapshot, manifests));

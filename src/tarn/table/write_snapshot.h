@@ -25,7 +25,7 @@ struct Destination {
 /// The outcome of a statement that writes rows.
 struct FileChanges {
   Destination destination;
-  Properties summary;  ///< Beside the usual entries.
+  Properties summary;  ///< Beside the usual entries, or in their place.
   std::vector<ContentFile> added;
   std::vector<ListedFile> removed;
   std::vector<ListedFile> referenced;  ///< The data files that added position deletes point into.

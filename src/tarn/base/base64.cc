@@ -1,0 +1,19 @@
+#include "tarn/base/base64.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+
+namespace tarn {
+
+std::optional<std::string> FromBase64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()), std::ssize(text));
+  const auto padding = std::ranges::count(text, '=');
+  if (size < padding) return std::nullopt;
+  bytes.resize(size - padding);
+  return bytes;
+}
+
+}  // namespace tarn

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tarn/base/error.h"
+#include "tarn/storage/object_store.h"
+
+// A run is an immutable file of entries, sorted by hash. Numbers are little-endian.
+//
+//   blocks    2,048 bytes each: entries of 16 bytes, or 24 with a value, then zeros, then the block's checksum in 8
+//   fences    The top 4 bytes of each block's first hash
+//   sources   The id and the row count of each data file that it covers, 8 bytes each
+//   footer    8 bytes each: entries, bytes in an entry, sources, the checksum of all that follows the blocks,
+//   "TarnRun1"
+
+namespace tarn {
+
+/// 96 bits that stand for a key. They are trusted to tell keys apart: among a billion, two agree once in 10^11 tables.
+struct KeyHash {
+  uint64_t high = 0;
+  uint32_t low = 0;
+
+  /// XXH3's, which stored runs depend on.
+  [[nodiscard]] static KeyHash Of(std::string_view bytes, uint64_t seed);
+  auto operator<=>(const KeyHash&) const = default;
+};
+
+struct KeyEntry {
+  uint64_t high = 0;
+  uint32_t low = 0;
+  uint32_t row = 0;  ///< Counted through the run's sources.
+  int64_t value = INT64_MIN;
+
+  [[nodiscard]] KeyHash hash() const { return {high, low}; }
+};
+
+/// By hash, and then by row.
+void SortEntries(std::vector<KeyEntry>& entries);
+
+struct RunSource {
+  uint64_t id = 0;
+  uint64_t rows = 0;
+};
+
+class DamagedRun final : public Error {
+ public:
+  explicit DamagedRun(std::filesystem::path file)
+      : Error(ErrorKind::kCorrupt, "the index file {} is damaged", file.native()), file_(std::move(file)) {}
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+
+ private:
+  std::filesystem::path file_;
+};
+
+/// A run on local disk, which stays readable if its file is deleted. Thread-safe. Any call may throw DamagedRun.
+class KeyRun {
+ public:
+  explicit KeyRun(const std::filesystem::path& file);
+
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] const std::vector<RunSource>& sources() const { return sources_; }
+
+  void Rename(const std::filesystem::path& file);
+
+  /// Visits the entries that have one of `hashes`, which are sorted and distinct, each with its hash's place.
+  void Find(std::span<const KeyHash> hashes, const std::function<void(size_t, const KeyEntry&)>& visit) const;
+
+  /// The entries that follow those of the last call, for which `block` is kept; none at the end.
+  void ReadNext(size_t& block, std::vector<KeyEntry>& entries) const;
+
+ private:
+  void ReadBlocks(size_t first, std::span<char> blocks) const;
+  [[nodiscard]] size_t EntriesIn(size_t block) const;
+  [[nodiscard]] KeyEntry EntryAt(const char* block, size_t i) const;
+
+  std::filesystem::path file_;
+  std::unique_ptr<InputFile> input_;
+  uint64_t size_ = 0;
+  size_t stride_ = 0;
+  std::vector<uint32_t> fences_;
+  std::vector<RunSource> sources_;
+};
+using RunPtr = std::shared_ptr<const KeyRun>;
+
+/// Writes a run under a new name in `folder`. It is not synced, since checksums show what a power cut has spoiled.
+class RunWriter {
+ public:
+  RunWriter(const std::filesystem::path& folder, bool with_values);
+  RunWriter(const RunWriter&) = delete;
+  RunWriter& operator=(const RunWriter&) = delete;
+  ~RunWriter();
+
+  /// In sorted order.
+  void Add(const KeyEntry& entry);
+
+  /// With no `extension`, the file has no name once it is open.
+  [[nodiscard]] RunPtr Finish(std::span<const RunSource> sources, std::string_view extension);
+
+ private:
+  void EndBlock();
+
+  std::filesystem::path file_;
+  std::ofstream output_;
+  size_t stride_;
+  std::string blocks_;
+  size_t used_ = 0;  ///< Of `blocks_`.
+  size_t in_block_ = 0;
+  uint64_t size_ = 0;
+  std::vector<uint32_t> fences_;
+};
+
+/// Visits the entries of all `runs` in order of hash, each with its run's place.
+void MergeRuns(std::span<const RunPtr> runs, const std::function<void(size_t, const KeyEntry&)>& visit);
+
+}  // namespace tarn

@@ -1,0 +1,156 @@
+#include "tarn/index/table_state.h"
+
+#include <algorithm>
+#include <format>
+#include <fstream>
+#include <utility>
+
+#include "tarn/format/json_internal.h"
+#include "tarn/storage/local_store.h"
+
+namespace tarn {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kVersion = 1;
+constexpr int64_t kMinuteMs = 60'000;
+
+TableState Parse(std::string_view text) {
+  return ReadJson(text, [](const Json& json) {
+    if (json.at("version") != kVersion) throw Error(ErrorKind::kUnsupported, "a newer Tarn wrote it; upgrade Tarn");
+    TableState state{PropertiesFromJson(json, "offsets")};
+    ForEachItem(json, "marks", [&](const Json& file) { state.marks.push_back({file.at("path"), file.at("entries")}); });
+    return state;
+  });
+}
+
+void Stream(InputFile& input, const std::function<void(std::string_view)>& write) {
+  constexpr uint64_t kPieceBytes = 8 << 20;
+  std::string piece;
+  for (uint64_t offset = 0; offset < input.size(); offset += piece.size()) {
+    piece.resize(std::min(kPieceBytes, input.size() - offset));
+    input.ReadAt(offset, piece);
+    write(piece);
+  }
+}
+
+}  // namespace
+
+std::string TableState::PropertyFor(std::string_view branch) {
+  return branch == kMainBranch ? std::string(kKey) : std::format("{}.{}", kKey, branch);
+}
+
+TableState TableState::Of(const TableMetadata& table, std::string_view branch) {
+  return WithContext([] { return std::format("cannot read the table's '{}'", kKey); },
+                     [&] {
+                       const std::vector<const Snapshot*> ancestry = Ancestry(table, table.ParentFor(branch));
+                       for (const Snapshot* snapshot : ancestry) {
+                         if (const std::string_view text = snapshot->Summary(kKey); !text.empty()) return Parse(text);
+                       }
+
+                       const auto copy = table.properties.find(PropertyFor(branch));
+                       if (ancestry.empty() || copy == table.properties.end()) return TableState();
+                       // The copy counts only if the branch's history is cut. PyIceberg's expiry also takes away the
+                       // link to a parent.
+                       const Snapshot& oldest = *ancestry.back();
+                       const bool is_cut =
+                           oldest.parent_id || oldest.Summary("total-records") != oldest.Summary("added-records");
+                       return is_cut ? Parse(copy->second) : TableState();
+                     });
+}
+
+std::string TableState::ToJson() const {
+  Json json = {{"version", kVersion}, {"offsets", offsets}};
+  for (const MarkFile& file : marks) json["marks"].push_back({{"path", file.path}, {"entries", file.entries}});
+  return json.dump();
+}
+
+KeyEntry Mark(KeyHash hash, int64_t value, std::optional<int64_t> until_ms) {
+  return {hash.high, hash.low,
+          until_ms ? static_cast<uint32_t>(std::min<int64_t>((*until_ms / kMinuteMs) + 1, UINT32_MAX)) : UINT32_MAX,
+          value};
+}
+
+fs::path MarkStore::CopyOf(const TableState::MarkFile& file) const {
+  return folder_ / std::format("{:016x}.marks", KeyHash::Of(file.path, 0).high);
+}
+
+RunPtr MarkStore::Open(const TableState::MarkFile& file) const {
+  try {
+    return std::make_shared<const KeyRun>(CopyOf(file));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+  }
+  fs::create_directories(folder_);
+  const fs::path part = folder_ / (SystemRandom().Uuid() + ".tmp");
+  const auto input =
+      WithContext([&] { return std::format("table {} has lost its deleted keys and ingested files", table_.name()); },
+                  [&] { return table_.Open(file.path); });
+  std::ofstream output(part, std::ios::binary);
+  Stream(*input, [&](std::string_view bytes) { output << bytes; });
+  output.close();
+  auto run = std::make_shared<KeyRun>(part);
+  run->Rename(CopyOf(file));
+  return run;
+}
+
+/// Damage that a second copy has too is in the table's own file.
+void MarkStore::Refetching(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const DamagedRun&) {
+    fs::remove_all(folder_);
+    WithContext(
+        [&] {
+          return std::format("a file that the '{}' of table {} names is damaged", TableState::kKey, table_.name());
+        },
+        work);
+  }
+}
+
+std::vector<int64_t> MarkStore::Find(const TableState& state, std::span<const KeyHash> hashes) const {
+  const int64_t minute = table_.environment().clock.NowMs() / kMinuteMs;
+  std::vector<int64_t> values(hashes.size(), INT64_MIN);
+  Refetching([&] {
+    for (const TableState::MarkFile& file : state.marks) {
+      Open(file)->Find(hashes, [&](size_t hash, const KeyEntry& mark) {
+        if (std::cmp_greater(mark.row, minute)) values[hash] = std::max(values[hash], mark.value);
+      });
+    }
+  });
+  return values;
+}
+
+void MarkStore::Add(TableState& state, const RunPtr& added, PendingFiles& output) const {
+  std::vector<TableState::MarkFile> replaced;
+  for (uint64_t entries = added->size(); !state.marks.empty() && state.marks.back().entries <= 2 * entries;
+       state.marks.pop_back())
+    entries += replaced.emplace_back(state.marks.back()).entries;
+
+  const int64_t minute = table_.environment().clock.NowMs() / kMinuteMs;
+  RunPtr merged;
+  Refetching([&] {
+    std::vector<RunPtr> runs = {added};
+    for (const TableState::MarkFile& file : replaced) runs.push_back(Open(file));
+    RunWriter writer(folder_, true);
+    std::optional<KeyEntry> best;
+    MergeRuns(runs, [&](size_t, const KeyEntry& mark) {
+      if (std::cmp_less_equal(mark.row, minute)) return;
+      if (best && best->hash() != mark.hash()) writer.Add(*std::exchange(best, mark));
+      if (!best || std::pair(mark.value, mark.row) > std::pair(best->value, best->row)) best = mark;
+    });
+    if (best) writer.Add(*best);
+    merged = writer.Finish({}, ".new");
+  });
+
+  // Other engines' removal of orphan files spares a folder whose name starts with an underscore.
+  const Location file = table_.NewFile("_state", ".marks");
+  const auto copy = output.Create(file);
+  Stream(*LocalStore().Open(Location(merged->file().native())), [&](std::string_view bytes) { copy->Write(bytes); });
+  output.Close(*copy);
+  fs::rename(merged->file(), CopyOf(state.marks.emplace_back(file.uri(), merged->size())));
+  for (const TableState::MarkFile& old : replaced) fs::remove(CopyOf(old));
+}
+
+}  // namespace tarn

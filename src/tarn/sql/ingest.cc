@@ -1,0 +1,246 @@
+#include "tarn/sql/ingest.h"
+
+#include <format>
+#include <thread>
+
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/engine/small_files.h"
+#include "tarn/engine/type_mapping.h"
+#include "tarn/sql/ingest_sources.h"
+#include "tarn/sql/ingest_table.h"
+#include "tarn/sql/lake_table.h"
+#include "tarn/sql/load_sql.h"
+#include "tarn/sql/table_names.h"
+#include "tarn/table/commit_loop.h"
+#include "tarn/table/schema_editor.h"
+
+namespace tarn {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kMaxAttempts = 1000;
+/// A batch's text may take this fraction of the memory limit, and its rows about as much again.
+constexpr size_t kMemoryShare = 8;
+constexpr size_t kMostBatchBytes = size_t{256} << 20;
+
+class Ingester {
+ public:
+  Ingester(Lake& lake, const IngestRequest& request, const IngestListener& listener)
+      : lake_(lake), request_(request), listener_(listener), session_(lake), table_(session_, request) {
+    session_.InTransaction([&](ClientContext& context) {
+      most_bytes_ =
+          std::min(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory() / kMemoryShare, kMostBatchBytes);
+    });
+  }
+
+  IngestTotals Run(const std::atomic<bool>& stop) {
+    std::unique_ptr<Source> source;
+    for (bool ended = false; !ended && !stop;) {
+      if (!source)
+        source = OpenSource(
+            session_, request_, table_.ColumnNames(),
+            [&](const auto& bookmarks) { return table_.Positions(bookmarks); }, listener_);
+      SourceBatch batch;
+      ended = Gather(*source, batch, stop);
+      if (batch.empty()) continue;
+      if (Commit(batch)) {
+        listener_.on_commit(totals_, source->Lag());
+        Tidy();
+      } else {
+        listener_.on_note("another ingest has read the same records; going on from where it got to");
+        source.reset();
+        ended = false;
+      }
+    }
+    return totals_;
+  }
+
+ private:
+  /// Returns whether the source has ended. The interval counts from the batch's first record.
+  bool Gather(Source& source, SourceBatch& batch, const std::atomic<bool>& stop) const {
+    for (auto due = Clock::time_point::max();
+         !stop && batch.records < request_.commit_records && batch.bytes < most_bytes_ && Clock::now() < due;) {
+      const Source::Step step = source.Read(batch, request_.commit_records - batch.records);
+      if (step != Source::Step::kMore) return step == Source::Step::kEnd;
+      if (!batch.empty()) due = std::min(due, Clock::now() + request_.commit_interval);
+    }
+    return false;
+  }
+
+  /// Runs `work` in a transaction, which commits if it returns true.
+  bool Transact(const std::function<bool()>& work) {
+    session_.Query("BEGIN");
+    try {
+      const bool commits = work();
+      session_.Query(commits ? "COMMIT" : "ROLLBACK");
+      return commits;
+    } catch (const Error&) {
+      if (session_.in_transaction()) session_.Query("ROLLBACK");
+      throw;
+    }
+  }
+
+  /// Returns false, committing nothing, if the table is no longer where the batch starts.
+  bool Commit(SourceBatch& batch) {
+    // Until there is a table, positions have nowhere to be kept.
+    for (const auto& [bookmark, move] : unkept_) batch.moves.try_emplace(bookmark, move).first->second.from = move.from;
+    unkept_.clear();
+    const IngestTotals before = totals_;
+    for (int attempt = 0;; ++attempt) {
+      try {
+        totals_ = before;
+        notes_.clear();
+        if (!Transact([&] { return Stage(batch); })) return false;
+        if (!has_table_) unkept_ = batch.moves;
+        ++totals_.commits;
+        std::ranges::for_each(notes_, listener_.on_note);
+        return true;
+      } catch (const Error& error) {
+        // Another ingest may have made the table first.
+        const bool is_race = error.kind() == ErrorKind::kConflict || error.kind() == ErrorKind::kAlreadyExists ||
+                             error.kind() == ErrorKind::kStale;
+        if (!is_race || attempt == kMaxAttempts) throw;
+      }
+      BackOff(session_.environment(), {}, std::min(attempt, 3));
+    }
+  }
+
+  bool Stage(const SourceBatch& batch) {
+    const auto positions = table_.Positions({std::from_range, std::views::keys(batch.moves)});
+    if (!std::ranges::equal(positions, std::views::values(batch.moves), {}, {}, &SourceBatch::Move::from)) return false;
+    if (table_.Find() != nullptr) table_.Reconcile(notes_);
+    std::optional<QueriedRows> queried;
+    std::vector<RowBlock> blocks;
+    if (batch.query.empty() && batch.parquet.empty()) {
+      blocks = ReadBlocks(batch);
+    } else {
+      table_.Define(queried.emplace(lake_, batch).columns(), notes_);
+      RefuseOtherColumns(queried->columns());
+    }
+    StagedTable* staged = table_.Find();
+    has_table_ = staged != nullptr;
+    std::vector<BadRecord> bad;
+    if (staged == nullptr) {
+      // No record has shown a column.
+      for (RowBlock& block : blocks) Collect(block, bad);
+    } else {
+      const RowShape shape = table_.Shape();
+      session_.InTransaction([&](ClientContext& context) {
+        Upsert upsert(context, *staged, {}, std::vector(shape.columns.size(), true), shape.partial);
+        const auto append = [&](RowBlock& block) {
+          Collect(block, bad);
+          totals_.records += static_cast<int64_t>(block.rows->size());
+          upsert.Append(*std::exchange(block.rows, nullptr), block.deletes);
+        };
+        std::ranges::for_each(blocks, append);
+        if (queried) queried->Read(shape, append);
+        Count(upsert.Finish(IngestTable::ProgressOf(batch)));
+      });
+    }
+    if (!bad.empty()) KeepDeadLetters(bad);
+    return true;
+  }
+
+  void Collect(RowBlock& block, std::vector<BadRecord>& bad) {
+    if (!block.bad.empty() && request_.dead_letters.empty())
+      throw Error(ErrorKind::kInvalidInput,
+                  "{}: {}. Nothing of its batch was committed; --dead-letter sets such records aside",
+                  block.bad[0].place, block.bad[0].cause);
+    totals_.records += std::ssize(block.bad);
+    totals_.rejected += std::ssize(block.bad);
+    bad.append_range(std::exchange(block.bad, {}));
+  }
+
+  void Count(const UpsertCounts& counts) {
+    totals_.written += counts.written;
+    totals_.deleted += counts.deleted;
+    totals_.late += counts.late;
+    if (counts.duplicates > 0)
+      notes_.push_back(std::format(
+          "replaced {} duplicate rows that another engine wrote; duplicate_keys lists any others", counts.duplicates));
+  }
+
+  void RefuseOtherColumns(const std::vector<Field>& columns) const {
+    const Table& table = table_.Find()->table();
+    if (const auto lacking = SchemaEditor(table.metadata()).AddMissing(columns); !lacking.empty())
+      throw Error(ErrorKind::kInvalidInput, "the source has a column {}, which table {} lacks; --evolve adds it",
+                  Join(lacking[0], "."), table.name());
+  }
+
+  /// Most batches of JSON or Avro fit the table as they are, and are read once.
+  std::vector<RowBlock> ReadBlocks(const SourceBatch& batch) {
+    std::vector<RowBlock> blocks;
+    const auto read = [&](const ColumnSurvey* survey) {
+      const RowShape shape = table_.Shape();
+      session_.InTransaction(
+          [&](ClientContext& context) { blocks = ReadRecords(context, batch, shape, survey, request_.load.text); });
+      return std::ranges::all_of(blocks, [](const RowBlock& block) { return block.bad.empty(); });
+    };
+    const bool has_csv =
+        std::ranges::any_of(batch.blocks, [](const RecordBlock& block) { return !block.format->header().empty(); });
+    if (table_.Find() != nullptr && !has_csv && read(nullptr)) return blocks;
+    const ColumnSurvey survey = SurveyRecords(batch, table_.Shape(), session_.environment().threads);
+    if (const std::vector<Field> columns = table_.ColumnsIn(survey); !columns.empty()) table_.Define(columns, notes_);
+    read(&survey);
+    return blocks;
+  }
+
+  void KeepDeadLetters(const std::vector<BadRecord>& bad) {
+    const std::vector<std::string> name = ParseDottedName(request_.dead_letters);
+    MakeSchemaFor(session_, name);
+    session_.Query(
+        std::format("CREATE TABLE IF NOT EXISTS {} (rejected_at TIMESTAMPTZ, target VARCHAR, place VARCHAR, cause "
+                    "VARCHAR, record BLOB)",
+                    QuoteDottedName(name)));
+    const auto text = [](const std::string& value) {
+      return IsValidUtf8(value) ? Value(value) : Value(Value::BLOB_RAW(value).ToString());
+    };
+    duckdb::vector<Value> letters;
+    for (const BadRecord& record : bad)
+      letters.push_back(Value::STRUCT(
+          {{"place", text(record.place)}, {"cause", text(record.cause)}, {"record", Value::BLOB_RAW(record.record)}}));
+    session_.WithConnection([&](duckdb::Connection& connection) {
+      connection.context->config.SetUserVariable("tarn_letters", Value::LIST(std::move(letters)));
+    });
+    session_.Query(
+        std::format("INSERT INTO {} BY NAME SELECT now() AS rejected_at, {} AS target, "
+                    "unnest(getvariable('tarn_letters'), recursive => true)",
+                    QuoteDottedName(name), Quote(request_.load.table, '\'')));
+  }
+
+  /// It is only upkeep, so it gives way to any other commit.
+  void Tidy() {
+    try {
+      Transact([&] {
+        bool merged = false;
+        if (StagedTable* staged = table_.Find())
+          session_.InTransaction([&](ClientContext& context) { merged = MergeSmallFiles(context, *staged); });
+        return merged;
+      });
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kConflict) throw;
+    }
+  }
+
+  Lake& lake_;
+  const IngestRequest& request_;
+  const IngestListener& listener_;
+  Session session_;
+  IngestTable table_;
+  size_t most_bytes_ = 0;
+  bool has_table_ = false;
+  IngestTotals totals_;
+  std::vector<std::string> notes_;
+  std::map<Bookmark, SourceBatch::Move> unkept_;
+};
+
+}  // namespace
+
+IngestTotals Ingest(Lake& lake, const IngestRequest& request, const IngestListener& listener,
+                    const std::atomic<bool>& stop) {
+  return Ingester(lake, request, listener).Run(stop);
+}
+
+}  // namespace tarn

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tarn/engine/duckdb.h"
+#include "tarn/sql/lake_table.h"
+
+namespace tarn {
+
+/// Where `rows` joins `table` to other rows by its whole key, makes the scan of `table` look those keys up in its
+/// index.
+void LookUpJoinedKeys(duckdb::PhysicalPlanGenerator& planner, duckdb::PhysicalOperator& rows, const LakeTable& table);
+
+}  // namespace tarn

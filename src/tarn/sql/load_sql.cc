@@ -1,0 +1,95 @@
+#include "tarn/sql/load_sql.h"
+
+#include <algorithm>
+#include <format>
+
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/engine/type_mapping.h"
+#include "tarn/sql/lake_catalog.h"
+#include "tarn/sql/load_inputs.h"
+#include "tarn/sql/table_clauses.h"
+#include "tarn/sql/table_names.h"
+#include "tarn/table/edit_metadata.h"
+#include "tarn/table/schema_editor.h"
+
+namespace tarn {
+namespace {
+
+std::string Text(std::string_view text) { return Quote(text, '\''); }
+
+}  // namespace
+
+std::string LayoutClauses(const LoadRequest& request, TableDefinition& definition) {
+  std::vector<std::string> properties;
+  for (const std::string& property : request.properties) {
+    const size_t mark = property.find('=');
+    if (mark == std::string::npos)
+      throw Error(ErrorKind::kInvalidInput, "--property takes key=value, not '{}'", property);
+    properties.push_back(Text(property.substr(0, mark)) + " = " + Text(property.substr(mark + 1)));
+  }
+  std::string clauses;
+  if (!request.partition_by.empty()) clauses += std::format(" PARTITIONED BY ({}\n)", request.partition_by);
+  if (!request.sort_by.empty()) clauses += std::format(" SORTED BY ({}\n)", request.sort_by);
+  if (!properties.empty()) clauses += std::format(" WITH ({})", Join(properties, ", "));
+  Tokens tokens(clauses);
+  ParseTableClauses(tokens, definition);
+  if (!tokens.AtEnd()) tokens.Fail("columns or transforms, separated by commas");
+  return clauses;
+}
+
+void CheckSameLayout(const TableDefinition& wanted, const Table& table) {
+  const TableMetadata& metadata = table.metadata();
+  Properties properties = metadata.properties;
+  properties[std::string(property::kFormatVersion)] = std::to_string(metadata.format_version);
+  if ((!wanted.partitioning.empty() &&
+       NextSpec(metadata, metadata.schema(), wanted.partitioning).fields != metadata.spec().fields) ||
+      (!wanted.sorting.empty() &&
+       BindSortOrder(metadata.schema(), wanted.sorting).fields != metadata.sort_order().fields) ||
+      !std::ranges::includes(properties, wanted.properties)) {
+    throw Error(ErrorKind::kInvalidInput,
+                "table {} exists with another layout; leave out --partition-by, --sort-by and --property",
+                table.name());
+  }
+}
+
+void MakeSchemaFor(Session& session, const std::vector<std::string>& table) {
+  if (table.size() > 1 && !EqualsIgnoringCase(table[table.size() - 2], kLakeName))
+    session.Query("CREATE SCHEMA IF NOT EXISTS " + QuoteDottedName({table.begin(), table.end() - 1}));
+}
+
+std::vector<std::string> AddMissingColumns(StagedTable& table, const std::vector<Field>& incoming) {
+  SchemaEditor editor(table.table().metadata());
+  std::vector<std::string> notes;
+  for (const ColumnName& name : editor.AddMissing(incoming))
+    notes.push_back(std::format("added column {} of type {}", Join(name, "."), ToString(editor.Get(name).type)));
+  if (!notes.empty()) table.Stage(EditMetadata([updates = editor.Finish()](const TableMetadata&) { return updates; }));
+  return notes;
+}
+
+std::string ReadParquetSql(const std::vector<std::string>& files) {
+  return std::format("read_parquet([{}], union_by_name = {})",
+                     JoinEach(files, ", ", [](const std::string& file) { return Text(EscapeGlob(file)); }),
+                     files.size() > 1);
+}
+
+std::string MisfitSql(const std::string& value, const LogicalType& stored, const Field& column) {
+  const LogicalType wanted = ToDuckType(column.type);
+  const std::string about = std::format("column {}: ", column.name);
+  std::string cases;
+  if (column.required)
+    cases += std::format(" WHEN {} IS NULL THEN {}", value, Text(about + "it is NOT NULL, and has no value"));
+  if (stored != wanted) {
+    const std::string cast = std::format("TRY_CAST({} AS {})", value, wanted.ToString());
+    const bool inexact =
+        stored.id() == LogicalTypeId::VARCHAR || column.type.kind == TypeKind::kString || wanted.IsNested();
+    const std::string changed =
+        inexact ? std::format("{} IS NULL AND {} IS NOT NULL", cast, value)
+                : std::format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, stored.ToString(), value);
+    cases += std::format(" WHEN {} THEN concat({}, {}, {})", changed, Text(about), value,
+                         Text(" does not fit type " + ToString(column.type)));
+  }
+  return cases.empty() ? "" : std::format("CASE{} END", cases);
+}
+
+}  // namespace tarn

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tarn/engine/duckdb.h"
+#include "tarn/sql/load.h"
+#include "tarn/table/staged_table.h"
+#include "tarn/table/table_definition.h"
+
+// What `tarn load` and `tarn ingest` both do to a table and ask of Parquet files.
+
+namespace tarn {
+
+/// The clauses for CREATE TABLE. They are parsed into `definition`, so that an option can add nothing else to the
+/// statement.
+[[nodiscard]] std::string LayoutClauses(const LoadRequest& request, TableDefinition& definition);
+
+/// Repeating a table's layout is harmless, so one command can both create and append.
+void CheckSameLayout(const TableDefinition& wanted, const Table& table);
+
+/// Makes the schema of a new table, if its name has one that is missing.
+void MakeSchemaFor(Session& session, const std::vector<std::string>& table);
+
+/// Adds those of `incoming`, and of their parts, that the table lacks. Returns a note for each.
+[[nodiscard]] std::vector<std::string> AddMissingColumns(StagedTable& table, const std::vector<Field>& incoming);
+
+[[nodiscard]] std::string ReadParquetSql(const std::vector<std::string>& files);
+inline constexpr const char* kParquetPlaceSql = "concat(filename, ': row ', file_row_number + 1)";
+
+/// SQL that says why `value`, of type `stored`, does not fit `column`, or is NULL if it does; empty if every value
+/// fits. A cast alone would round or cut a value without a word.
+[[nodiscard]] std::string MisfitSql(const std::string& value, const LogicalType& stored, const Field& column);
+
+}  // namespace tarn

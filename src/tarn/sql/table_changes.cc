@@ -1,0 +1,106 @@
+#include "tarn/sql/table_changes.h"
+
+#include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/statement/select_statement.hpp>
+#include <duckdb/parser/tableref/subqueryref.hpp>
+#include <duckdb/planner/tableref/bound_at_clause.hpp>
+#include <format>
+#include <ranges>
+
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/engine/changed_rows.h"
+#include "tarn/engine/type_mapping.h"
+#include "tarn/sql/constraints.h"
+#include "tarn/sql/lake_table.h"
+#include "tarn/sql/table_names.h"
+
+namespace tarn {
+namespace {
+
+duckdb::unique_ptr<duckdb::TableRef> Subquery(const std::string& sql) {
+  duckdb::Parser parser;
+  parser.ParseQuery(sql);
+  return duckdb::make_uniq<duckdb::SubqueryRef>(
+      duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(std::move(parser.statements.at(0))));
+}
+
+/// A snapshot id, a branch or tag, or a time. A time before the first snapshot is the empty table.
+std::optional<SnapshotId> SnapshotAt(ClientContext& context, const Table& table, const Value& point) {
+  const std::string text = point.ToString();
+  if (ParseNumber<int64_t>(text) || table.metadata().refs.contains(text) ||
+      (point.type().id() == LogicalTypeId::VARCHAR && !text.contains('-')))
+    return ReadPoint::At(context, table, duckdb::BoundAtClause("version", point)).snapshot;
+  const int64_t ms = ToEpochMs(context, point);
+  const auto found = SnapshotAsOf(table.metadata(), ms);
+  const std::vector<const Snapshot*> ancestry = Ancestry(table.metadata(), table.metadata().Head());
+  if (!found && !ancestry.empty() && ancestry.back()->parent_id)
+    throw Error(ErrorKind::kNotFound, "the snapshots of table {} from {} have expired; see its $history table",
+                table.name(), text);
+  return found;
+}
+
+/// Rows that a snapshot both removed and added cancel out. A removed and an added row with one key, or failing that
+/// with one row id, are the images of an update.
+std::string ChangesSql(size_t plan, const Schema& schema, bool has_row_ids) {
+  const std::string columns =
+      JoinEach(SqlNames(schema.fields), ", ", [](const std::string& name) { return Quote(name, '"'); });
+  const std::string identity = has_row_ids ? "_row_id" : KeySql(schema);
+  const std::string paired = identity.empty() ? "false" : "min(_sign) OVER one < max(_sign) OVER one";
+  return std::format(
+      "SELECT {0}, if(_sign > 0, 'INSERT', 'DELETE') AS _change_type, _change_ordinal, _commit_snapshot_id FROM "
+      "tarn_changed_rows({1}, false) "
+      "UNION ALL SELECT {0}, if({2}, if(_sign > 0, 'UPDATE_AFTER', 'UPDATE_BEFORE'), if(_sign > 0, 'INSERT', "
+      "'DELETE')), _change_ordinal, _commit_snapshot_id "
+      "FROM (SELECT *, unnest(range(abs(_sign))) AS _copy FROM (SELECT {0}, {3}_change_ordinal, _commit_snapshot_id, "
+      "sum(_sign)::BIGINT AS _sign "
+      "FROM tarn_changed_rows({1}, true) GROUP BY ALL)) WINDOW one AS (PARTITION BY _change_ordinal{4})",
+      columns, plan, paired, has_row_ids ? "_row_id, " : "", identity.empty() ? "" : ", " + identity);
+}
+
+duckdb::unique_ptr<duckdb::TableRef> BindChanges(ClientContext& context, duckdb::TableFunctionBindInput& input) {
+  if (input.inputs.size() > 3)
+    throw duckdb::BinderException("too many arguments; call it as table_changes(table, from, to)");
+  const ScanSource& source = *FindLakeTable(context, ParseDottedName(input.inputs[0].ToString())).source();
+  const auto point = [&](size_t i, std::optional<SnapshotId> usual) {
+    return i < input.inputs.size() && !input.inputs[i].IsNull() ? SnapshotAt(context, source.table, input.inputs[i])
+                                                                : usual;
+  };
+  ChangedRows plan{source.table, source.schema.fields,
+                   PlanChangelog(source.table, point(1, std::nullopt), point(2, source.snapshot))};
+  // Ids tell rows apart only if every file has them, which those from before an upgrade do not.
+  const auto has_ids = [](const std::optional<ScanTask>& task) {
+    return !task || task->data.file().first_row_id.has_value();
+  };
+  const bool has_row_ids =
+      source.schema.identifier_field_ids.empty() && source.table.metadata().has_row_lineage() &&
+      std::ranges::all_of(plan.snapshots | std::views::transform(&ChangedSnapshot::files) | std::views::join,
+                          [&](const ChangedFile& file) { return has_ids(file.before) && has_ids(file.after); });
+  if (has_row_ids) plan.fields.push_back(LineageFields()[0]);
+  auto& plans = PendingChanges::Of(context).plans;
+  plans.push_back(std::make_shared<const ChangedRows>(std::move(plan)));
+  return Subquery(ChangesSql(plans.size() - 1, source.schema, has_row_ids));
+}
+
+duckdb::unique_ptr<duckdb::TableRef> BindDuplicates(ClientContext& context, duckdb::TableFunctionBindInput& input) {
+  const std::vector<std::string> name = ParseDottedName(input.inputs[0].ToString());
+  const ScanSource& source = *FindLakeTable(context, name).source();
+  if (source.schema.identifier_field_ids.empty())
+    throw Error(ErrorKind::kInvalidInput, "table {} has no key", source.table.name());
+  return Subquery(DuplicatesSql(source.schema, QuoteDottedName(name)));
+}
+
+}  // namespace
+
+void RegisterKeyedQueries(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction changes("table_changes", {LogicalType::VARCHAR}, nullptr, nullptr);
+  changes.varargs = LogicalType::ANY;
+  changes.bind_replace = BindChanges;
+  duckdb::TableFunction duplicates("duplicate_keys", {LogicalType::VARCHAR}, nullptr, nullptr);
+  duplicates.bind_replace = BindDuplicates;
+  for (const duckdb::TableFunction& function : {changes, duplicates, ChangedRowsFunction()})
+    loader.RegisterFunction(function);
+}
+
+}  // namespace tarn

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tarn/format/table_metadata.h"
+
+// The table properties that say how upserts merge, and what every commit must satisfy.
+
+namespace tarn {
+namespace property {
+
+inline constexpr std::string_view kOrderBy = "tarn.merge.order-by";
+inline constexpr ChoiceProperty kPartial{"tarn.merge.partial", "false|true"};
+inline constexpr NumberProperty kDeletedKeyMs{"tarn.merge.deleted-key-retention-ms", int64_t{7} * 24 * 3'600'000};
+
+// A column's or a constraint's name follows each of these.
+inline constexpr std::string_view kMergeColumn = "tarn.merge.column.";
+inline constexpr std::string_view kCheck = "tarn.check.";
+inline constexpr std::string_view kAssertion = "tarn.assert.";
+
+}  // namespace property
+
+/// The properties whose keys start with `prefix`, without it.
+[[nodiscard]] Properties WithPrefix(const Properties& properties, std::string_view prefix);
+
+/// A table's key and how its upserts merge.
+struct KeyRules {
+  /// Empty if the table has no identifier fields. Throws Error (kInvalidInput) if a property does not fit its columns.
+  [[nodiscard]] static std::optional<KeyRules> Of(const TableMetadata& table, const Schema& schema);
+  [[nodiscard]] static std::optional<KeyRules> Of(const TableMetadata& table) { return Of(table, table.schema()); }
+
+  std::vector<FieldId> key;  ///< In order of id.
+  std::optional<FieldId> order;
+  bool partial = false;
+  std::map<FieldId, std::string> expressions;
+  int64_t deleted_key_ms = 0;
+  uint64_t seed = 0;  ///< Of the keys' hashes. It differs between tables, and between keys of one.
+};
+
+/// Whether the two have the same key, merge rules and constraints.
+[[nodiscard]] bool SameRules(const TableMetadata& a, const TableMetadata& b);
+
+}  // namespace tarn
