@@ -12,7 +12,18 @@ from pathlib import Path
 
 from harness.paths import BUILD
 from measure import Finding, Settings
-from workloads import catalog, deletes, load, object_storage, partitioned_load, planning, queries, scaling, upserts
+from workloads import (
+    catalog,
+    compaction,
+    deletes,
+    load,
+    object_storage,
+    partitioned_load,
+    planning,
+    queries,
+    scaling,
+    upserts,
+)
 
 WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "load": load.run,
@@ -24,6 +35,7 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "vectors": deletes.run_vectors,
     "upserts": upserts.run,
     "change-stream": upserts.run_change_stream,
+    "compaction": compaction.run,
     "object-storage": object_storage.run,
     "catalog": catalog.run_requests,
     "access": catalog.run_access,

@@ -36,4 +36,6 @@ RUNNING_UPSERT_TIME = Target("a running ingest's batch against DuckDB-iceberg's 
 INDEXED_LOAD_TIME = Target("the first load with a key against without", 2.0)
 LOOKUP_TIME = Target("a lookup by key against DuckDB-iceberg's", 0.05)
 CHANGE_STREAM_RATE = Target("Flink's events a second against Tarn's", 1 / 3)
+COMPACTION_TIME = Target("time against the floor's copy", 1.0)
+COMPACTION_MEMORY = Target("peak memory in MiB", 500.0)
 SERVER_PLANNING_TIME = Target("a warm plan on the server against a cold local one", 0.1)

@@ -49,8 +49,8 @@ class Assembly:
         pq.write_table(rows.cast(schema_to_pyarrow(schema)), path, compression="zstd")
         return describe(path, len(rows), path.stat().st_size, **more)
 
-    def data(self, rows: pa.Table) -> spec.DataFile:
-        return self._write("data", rows, self.schema)
+    def data(self, rows: pa.Table, **more: object) -> spec.DataFile:
+        return self._write("data", rows, self.schema, **more)
 
     def equality_deletes(self, keys: pa.Table) -> spec.DataFile:
         schema = self.schema.select(*keys.column_names)

@@ -19,8 +19,8 @@ void AddServeCommand(CLI::App& app, Action& action);
 void AddConnectCommand(CLI::App& app, Action& action);
 void AddCatalogCommand(CLI::App& app, Action& action);
 void AddAccessCommand(CLI::App& app, Action& action);
-
 void AddIngestCommand(CLI::App& app, Action& action);
+void AddCompactCommand(CLI::App& app, Action& action);
 
 struct LoadRequest;
 /// Those of `tarn load` that say how to read files and lay out a new table.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,6 +42,9 @@ struct FileLayout {
   int compression_level;
   std::shared_ptr<parquet::SchemaDescriptor> parquet_schema;
   std::shared_ptr<parquet::WriterProperties> parquet_properties;
+
+  /// If set, rows come with a further column of numbers, which is not stored. This is given each file's, in order.
+  std::function<void(const std::string& path, std::span<const int64_t> numbers)> trace;
 };
 
 }  // namespace tarn

@@ -4,8 +4,13 @@ namespace tarn {
 
 void RollingWriter::Append(const EncodedRowGroup& group) {
   if (open_ && open_->size() + group.bytes() > layout_.target_file_bytes) Roll();
-  if (!open_) open_.emplace(layout_, table_.NewFile("data", ".parquet"), pending_);
+  if (!open_) {
+    const Location file = table_.NewFile("data", ".parquet");
+    open_path_ = file.uri();
+    open_.emplace(layout_, file, pending_);
+  }
   open_->Append(group);
+  if (layout_.trace) layout_.trace(open_path_, group.traced);
 }
 
 void RollingWriter::Roll() {

@@ -28,6 +28,7 @@ class RollingWriter {
   PartitionTuple partition_;
   PendingFiles& pending_;
   std::optional<ParquetWriter> open_;
+  std::string open_path_;
   std::vector<ContentFile> files_;
 };
 

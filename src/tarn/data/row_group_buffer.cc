@@ -141,7 +141,9 @@ size_t RowGroupBuffer::Append(std::span<const ColumnView> columns, size_t begin,
     const size_t fitting = std::clamp<size_t>((byte_limit_ - used) * rows_ / used, 1, (rows_ + 1) * 16);
     const size_t count = std::min({end - begin, fitting, layout_.row_group_rows - rows_});
     Shredder shredder(layout_, leaves_);
-    for (size_t i = 0; i < columns.size(); ++i) shredder.Column(layout_.fields[i], columns[i], begin, begin + count);
+    for (size_t i = 0; i < layout_.fields.size(); ++i)
+      shredder.Column(layout_.fields[i], columns[i], begin, begin + count);
+    if (layout_.trace) traced_.append_range(std::span(&columns[layout_.fields.size()].At<int64_t>(begin), count));
     rows_ += count;
     begin += count;
   }
@@ -154,6 +156,7 @@ bool RowGroupBuffer::Absorb(RowGroupBuffer& other) {
     return false;
   if (rows_ == 0) leaves_.swap(other.leaves_);
   for (size_t i = 0; i < leaves_.size(); ++i) leaves_[i].Append(other.leaves_[i]);
+  traced_.append_range(other.traced_);
   rows_ += other.rows_;
   other.Clear();
   return true;
@@ -161,7 +164,7 @@ bool RowGroupBuffer::Absorb(RowGroupBuffer& other) {
 
 EncodedRowGroup RowGroupBuffer::Encode(size_t threads) {
   constexpr size_t kWorthThreadsBytes = 256 << 10;
-  EncodedRowGroup group{.rows = rows_, .columns = std::vector<EncodedColumn>(leaves_.size())};
+  EncodedRowGroup group{.rows = rows_, .columns = std::vector<EncodedColumn>(leaves_.size()), .traced = traced_};
   ParallelFor(leaves_.size(), bytes() < kWorthThreadsBytes ? 1 : threads,
               [&](size_t i) { group.columns[i] = EncodeColumn(layout_, layout_.leaves[i], leaves_[i]); });
   if (full()) SetByteLimit(static_cast<double>(bytes()) / static_cast<double>(group.bytes()));
@@ -171,6 +174,7 @@ EncodedRowGroup RowGroupBuffer::Encode(size_t threads) {
 
 void RowGroupBuffer::Clear() {
   rows_ = 0;
+  traced_.clear();
   std::ranges::for_each(leaves_, &LeafBuffer::Clear);
 }
 

@@ -13,6 +13,7 @@ namespace tarn {
 struct EncodedRowGroup {
   size_t rows = 0;
   std::vector<EncodedColumn> columns;
+  std::vector<int64_t> traced;  ///< See FileLayout::trace.
 
   [[nodiscard]] size_t bytes() const;
 };
@@ -46,6 +47,7 @@ class RowGroupBuffer {
   size_t byte_limit_ = 0;
   size_t rows_ = 0;
   std::vector<LeafBuffer> leaves_;
+  std::vector<int64_t> traced_;
 };
 
 }  // namespace tarn

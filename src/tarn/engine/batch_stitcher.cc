@@ -8,7 +8,7 @@ namespace tarn {
 
 BatchStitcher::Worker::Worker(BatchStitcher& stitcher)
     : shared_(stitcher),
-      columns_(stitcher.target_.layout.fields),
+      columns_(stitcher.target_.input),
       rows_(stitcher.target_.layout, stitcher.target_.buffer_bytes) {}
 
 void BatchStitcher::Worker::Append(size_t batch, DataChunk& chunk, std::span<const int64_t> partitions) {

@@ -22,14 +22,15 @@ class SortingSink final : public WriteSink {
   explicit SortingSink(WriteTarget target)
       : target_(std::move(target)),
         partitioner_(target_.table.metadata().schema(), target_.table.metadata().spec()),
-        key_column_(target_.layout.fields.size()),
-        types_(ToDuckTypes(target_.layout.fields)) {
+        key_column_(target_.input.size()),
+        types_(ToDuckTypes(target_.input)) {
     std::vector<ExternalSort::Key> order;
     const auto add_key = [&](const LogicalType& type, bool descending, bool nulls_first) {
       order.push_back({types_.size(), descending, nulls_first});
       types_.push_back(type);
     };
     add_key(LogicalType::BIGINT, false, false);
+    if (target_.sorts_by_last_input) order.push_back({key_column_ - 1});
     // Keys are columns of their own, since the sort gives back a key's canonical value: 0.0 for -0.0.
     const Schema& schema = target_.table.metadata().schema();
     for (const SortField& field : target_.table.metadata().sort_order().fields) {
@@ -52,8 +53,9 @@ class SortingSink final : public WriteSink {
 
     const std::span keys(FlatVector::GetData<int64_t>(lane.keyed.data[key_column_]), chunk.size());
     partitioner_.Assign(columns, keys, lane.known_partitions);
+    const bool is_sorted = !sort_keys_.empty() || target_.sorts_by_last_input;
     int64_t row_number = rows_.fetch_add(std::ssize(keys));
-    for (int64_t& key : keys) key = (key << kRowBits) | (sort_keys_.empty() ? row_number++ : 0);
+    for (int64_t& key : keys) key = (key << kRowBits) | (is_sorted ? 0 : row_number++);
     for (size_t i = 0; i < sort_keys_.size(); ++i)
       sort_keys_[i].Fill(chunk, columns, lane.keyed.data[key_column_ + 1 + i]);
 
@@ -97,7 +99,7 @@ class SortingSink final : public WriteSink {
   };
 
   struct Lane {
-    explicit Lane(const SortingSink& sink) : batch(sink.target_.layout.fields), run(sink.sort_->NewRun()) {
+    explicit Lane(const SortingSink& sink) : batch(sink.target_.input), run(sink.sort_->NewRun()) {
       keyed.Initialize(sink.target_.context, sink.types_);
     }
 

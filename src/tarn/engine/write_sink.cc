@@ -45,7 +45,7 @@ class StreamingSink final : public WriteSink {
 
  private:
   struct Lane {
-    explicit Lane(const WriteTarget& target) : batch(target.layout.fields), rows(target.layout, target.buffer_bytes) {}
+    explicit Lane(const WriteTarget& target) : batch(target.input), rows(target.layout, target.buffer_bytes) {}
 
     ColumnBatch batch;
     RowGroupBuffer rows;
@@ -77,11 +77,14 @@ WriteTarget::WriteTarget(ClientContext& client, Table destination, std::vector<F
 
 std::unique_ptr<WriteSink> WriteSink::Make(ClientContext& context, const Table& table, std::vector<Field> fields,
                                            PendingFiles& pending) {
-  const TableMetadata& metadata = table.metadata();
+  return Make({context, table, std::move(fields), pending});
+}
+
+std::unique_ptr<WriteSink> WriteSink::Make(WriteTarget target) {
+  const TableMetadata& metadata = target.table.metadata();
   CheckSpec(metadata.spec(), metadata.schema());
   CheckSortOrder(metadata.sort_order(), metadata.schema());
-  WriteTarget target(context, table, std::move(fields), pending);
-  if (metadata.spec().is_unpartitioned() && metadata.sort_order().fields.empty())
+  if (metadata.spec().is_unpartitioned() && metadata.sort_order().fields.empty() && !target.sorts_by_last_input)
     return std::make_unique<StreamingSink>(std::move(target));
   return MakeSortingSink(std::move(target));
 }

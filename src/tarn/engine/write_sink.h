@@ -10,12 +10,15 @@
 
 namespace tarn {
 
+struct WriteTarget;
+
 /// Turns rows into data files under a table's current schema, spec and sort order, in parallel and in bounded memory.
 class WriteSink {
  public:
   /// `fields` are the StoredForm of the schema's, and perhaps more after them. `pending` must outlive the sink.
   [[nodiscard]] static std::unique_ptr<WriteSink> Make(ClientContext& context, const Table& table,
                                                        std::vector<Field> fields, PendingFiles& pending);
+  [[nodiscard]] static std::unique_ptr<WriteSink> Make(WriteTarget target);
 
   virtual ~WriteSink() = default;
 
@@ -37,6 +40,9 @@ struct WriteTarget {
   FileLayout layout;
   size_t threads;
   size_t buffer_bytes;  ///< What one thread may hold of rows not yet written.
+  std::vector<Field> input =
+      layout.fields;  ///< The columns that rows come with. Any after the layout's are not stored.
+  bool sorts_by_last_input = false;
 };
 
 /// A state for each lane, made on first use. Thread-safe.

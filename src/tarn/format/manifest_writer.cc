@@ -223,13 +223,20 @@ ManifestWriter::ManifestWriter(const TableMetadata& table, SpecId spec, bool hol
   }
 }
 
-void ManifestWriter::AddNew(const ContentFile& file) {
+void ManifestWriter::NoteSequenceNumber(int64_t number) {
+  int64_t& lowest = manifest_.min_sequence_number;
+  if (lowest == kUnassignedSequence || number < lowest) lowest = number;
+}
+
+void ManifestWriter::AddNew(const ContentFile& file, int64_t sequence_number) {
+  const bool inherits = sequence_number == kUnassignedSequence;
+  if (!inherits) NoteSequenceNumber(sequence_number);
   Encoder& out = container_.Add();
   out.Long(std::to_underlying(EntryStatus::kAdded));
   if (version_ > 1) out.Present(true);
   out.Long(Raw(manifest_.added_snapshot_id));
   if (version_ > 1) {
-    out.Present(false);
+    out.OptionalLong(inherits ? std::nullopt : std::optional(sequence_number));
     out.Present(false);
   }
   Write(file, out, manifest_.added, std::nullopt);
@@ -245,8 +252,7 @@ void ManifestWriter::Carry(const ManifestEntry& entry, EntryStatus status) {
     out.OptionalLong(entry.sequence_number);
     out.OptionalLong(entry.file_sequence_number);
   }
-  int64_t& lowest = manifest_.min_sequence_number;
-  if (live && (lowest == kUnassignedSequence || entry.sequence_number < lowest)) lowest = entry.sequence_number;
+  if (live) NoteSequenceNumber(entry.sequence_number);
   Write(entry.file, out, live ? manifest_.existing : manifest_.deleted, entry.file.first_row_id);
 }
 

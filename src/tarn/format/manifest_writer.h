@@ -18,7 +18,8 @@ class ManifestWriter {
   ManifestWriter(const TableMetadata& table, SpecId spec, bool holds_deletes, SnapshotId snapshot);
 
   /// A new file. It inherits its sequence numbers and row ids, so the manifest serves every attempt at the commit.
-  void AddNew(const ContentFile& file);
+  /// Rows that were only copied may keep an older `sequence_number`.
+  void AddNew(const ContentFile& file, int64_t sequence_number = kUnassignedSequence);
 
   /// A file from an earlier manifest, as kExisting or kDeleted.
   void Carry(const ManifestEntry& entry, EntryStatus status);
@@ -36,6 +37,7 @@ class ManifestWriter {
 
   void Write(const ContentFile& file, avro::Encoder& out, ManifestFile::Count& count,
              std::optional<int64_t> first_row_id);
+  void NoteSequenceNumber(int64_t number);
   void WritePartition(const PartitionTuple& tuple, avro::Encoder& out);
 
   int version_;

@@ -147,6 +147,9 @@ class Rewriter : public Editor {
       const Token& token = tokens_.Next();
       if (token.kind == Kind::kKeyword && tokens_.Peek().Is("=") && tokens_.Peek(1).Is(">"))
         Replace(tokens_.position() - 1, Quote(token.value, '"'));
+      // Spark's map takes keys and values in turn.
+      if (token.Is("map") && tokens_.Peek().Is("(") && tokens_.Peek(1).kind == Kind::kString)
+        Replace(tokens_.position() - 1, "row");
     }
   }
 

@@ -69,19 +69,6 @@ class Ingester {
     return false;
   }
 
-  /// Runs `work` in a transaction, which commits if it returns true.
-  bool Transact(const std::function<bool()>& work) {
-    session_.Query("BEGIN");
-    try {
-      const bool commits = work();
-      session_.Query(commits ? "COMMIT" : "ROLLBACK");
-      return commits;
-    } catch (const Error&) {
-      if (session_.in_transaction()) session_.Query("ROLLBACK");
-      throw;
-    }
-  }
-
   /// Returns false, committing nothing, if the table is no longer where the batch starts.
   bool Commit(SourceBatch& batch) {
     // Until there is a table, positions have nowhere to be kept.
@@ -92,7 +79,7 @@ class Ingester {
       try {
         totals_ = before;
         notes_.clear();
-        if (!Transact([&] { return Stage(batch); })) return false;
+        if (!session_.Transact([&] { return Stage(batch); })) return false;
         if (!has_table_) unkept_ = batch.moves;
         ++totals_.commits;
         std::ranges::for_each(notes_, listener_.on_note);
@@ -213,7 +200,7 @@ class Ingester {
   /// It is only upkeep, so it gives way to any other commit.
   void Tidy() {
     try {
-      Transact([&] {
+      session_.Transact([&] {
         bool merged = false;
         if (StagedTable* staged = table_.Find())
           session_.InTransaction([&](ClientContext& context) { merged = MergeSmallFiles(context, *staged); });

@@ -6,6 +6,7 @@
 #include "tarn/base/text.h"
 #include "tarn/catalog/metadata_files.h"
 #include "tarn/engine/staged_write.h"
+#include "tarn/sql/compact.h"
 #include "tarn/sql/file_columns.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_schema.h"
@@ -160,6 +161,32 @@ ValueRow CallRegisterTable(ClientContext& context, const Arguments& arguments) {
   return {OrNull(head), total("total-records"), total("total-data-files")};
 }
 
+/// From a MAP, or a row of keys and values in turn.
+Properties ToOptions(const Value& value) {
+  if (value.IsNull()) return {};
+  ValueRow items;
+  if (value.type().id() == duckdb::LogicalTypeId::MAP) {
+    for (const Value& entry : duckdb::MapValue::GetChildren(value))
+      items.append_range(duckdb::StructValue::GetChildren(entry));
+  } else {
+    const bool is_row =
+        value.type().id() == duckdb::LogicalTypeId::STRUCT && duckdb::StructType::IsUnnamed(value.type());
+    if (is_row) items = duckdb::StructValue::GetChildren(value);
+    if (!is_row || items.size() % 2 != 0)
+      throw duckdb::InvalidInputException("give options as map('key', 'value', ...)");
+  }
+  Properties options;
+  for (size_t i = 0; i < items.size(); i += 2) options[items[i].ToString()] = items[i + 1].ToString();
+  return options;
+}
+
+ValueRow CallRewriteDataFiles(ClientContext& context, const Arguments& arguments) {
+  const auto text = [&](size_t i) { return arguments[i].IsNull() ? "" : arguments[i].ToString(); };
+  const CompactResult done = StageCompact(context, {text(0), text(1), text(2), ToOptions(arguments[3]), text(4)});
+  return {done.rewritten_files, done.added_files, done.rewritten_bytes, done.abandoned_files,
+          done.removed_delete_files};
+}
+
 }  // namespace
 
 void RegisterProcedures(duckdb::ExtensionLoader& loader) {
@@ -180,6 +207,11 @@ void RegisterProcedures(duckdb::ExtensionLoader& loader) {
   add("publish_changes", {{"table", "wap_id"}, 2, picked, CallPublishChanges});
   add("fast_forward",
       {{"table", "branch", "to"}, 3, {"branch_updated", "previous_ref", "updated_ref"}, CallFastForward});
+  add("rewrite_data_files", {{"table", "strategy", "sort_order", "options", "where"},
+                             1,
+                             {"rewritten_data_files_count", "added_data_files_count", "rewritten_bytes_count",
+                              "failed_data_files_count", "removed_delete_files_count"},
+                             CallRewriteDataFiles});
   add("undrop_table", {{"table"}, 1, {"table"}, CallUndropTable});
   add("register_table", {{"table", "metadata_file"},
                          2,

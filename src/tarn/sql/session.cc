@@ -206,6 +206,19 @@ void Session::InTransaction(const std::function<void(ClientContext&)>& work) {
     connection.context->RunFunctionInTransaction([&] { work(*connection.context); });
   });
 }
+
+bool Session::Transact(const std::function<bool()>& work) {
+  Query("BEGIN");
+  try {
+    const bool commits = work();
+    Query(commits ? "COMMIT" : "ROLLBACK");
+    return commits;
+  } catch (const Error&) {
+    if (in_transaction()) Query("ROLLBACK");
+    throw;
+  }
+}
+
 bool Session::HasRelation(const std::vector<std::string>& name) {
   bool found = false;
   InTransaction([&](ClientContext& context) { found = FindRelation(context, name) != nullptr; });

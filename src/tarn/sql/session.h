@@ -74,6 +74,9 @@ class Session {
   /// The same, in the open transaction or else in one of its own.
   void InTransaction(const std::function<void(duckdb::ClientContext&)>& work);
 
+  /// Runs `work` between BEGIN and COMMIT, or ROLLBACK if it throws or returns false. Returns what `work` did.
+  bool Transact(const std::function<bool()>& work);
+
  private:
   void Execute(std::string_view statement, const std::function<void(duckdb::QueryResult&)>& consume);
 

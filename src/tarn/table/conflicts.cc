@@ -7,9 +7,7 @@
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
-namespace {
 
-/// The snapshots after `start` up to `head`; empty if they cannot all be traced.
 std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& table, std::optional<SnapshotId> start,
                                                            std::optional<SnapshotId> head) {
   std::vector<const Snapshot*> chain = Ancestry(table, head);
@@ -17,8 +15,6 @@ std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& 
               chain.end());
   return (chain.empty() ? head : chain.back()->parent_id) == start ? std::optional(chain) : std::nullopt;
 }
-
-}  // namespace
 
 std::vector<ListedFile> FilesChangedBy(const Table& table, const Snapshot& snapshot, EntryStatus status) {
   std::vector<ListedFile> files;

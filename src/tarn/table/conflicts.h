@@ -17,6 +17,11 @@ struct ReadSet {
   std::set<std::string> no_new_files;      ///< Nobody has added a file to these partitions, given by PartitionKey.
 };
 
+/// The snapshots after `start` up to `head`; empty if they cannot all be traced.
+[[nodiscard]] std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& table,
+                                                                         std::optional<SnapshotId> start,
+                                                                         std::optional<SnapshotId> head);
+
 /// The files that `snapshot` itself added or removed, as `status` says.
 [[nodiscard]] std::vector<ListedFile> FilesChangedBy(const Table& table, const Snapshot& snapshot, EntryStatus status);
 

@@ -61,7 +61,8 @@ ManifestFile ManifestEditor::Store(ManifestWriter& writer) const {
   return std::move(manifest);
 }
 
-std::vector<ManifestFile> ManifestEditor::ListNewFiles(std::span<const ContentFile> files) const {
+std::vector<ManifestFile> ManifestEditor::ListNewFiles(std::span<const ContentFile> files,
+                                                       int64_t data_sequence_number) const {
   const auto target_bytes = static_cast<size_t>(property::kManifestBytes.Get(table_.metadata().properties));
   std::map<Group, std::vector<const ContentFile*>> groups;
   for (const ContentFile& file : files) groups[GroupOf(file)].push_back(&file);
@@ -74,10 +75,12 @@ std::vector<ManifestFile> ManifestEditor::ListNewFiles(std::span<const ContentFi
       });
     }
     const size_t first = manifests.size();
+    const int64_t sequence_number =
+        members[0]->content == FileContent::kData ? data_sequence_number : kUnassignedSequence;
     for (auto next = members.begin(); next != members.end();) {
       ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
-      writer.AddNew(**next++);
-      while (next != members.end() && writer.size() < target_bytes) writer.AddNew(**next++);
+      writer.AddNew(**next++, sequence_number);
+      while (next != members.end() && writer.size() < target_bytes) writer.AddNew(**next++, sequence_number);
       manifests.insert(manifests.begin() + static_cast<ptrdiff_t>(first), Store(writer));  // Newest first.
     }
   }
@@ -95,7 +98,7 @@ ManifestFile ManifestEditor::Rewrite(std::span<const ManifestFile> sources,
     const bool is_ours = source.sequence_number == kUnassignedSequence;
     table_.StreamEntries(source, std::nullopt, [&](const ManifestEntry& entry) {
       if (is_ours && entry.status == EntryStatus::kAdded) {
-        writer.AddNew(entry.file);
+        writer.AddNew(entry.file, entry.sequence_number);
       } else if (entry.is_live()) {
         writer.Carry(entry, remove(entry.file) ? EntryStatus::kDeleted : EntryStatus::kExisting);
       } else if (is_ours) {

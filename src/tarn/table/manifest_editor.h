@@ -17,7 +17,8 @@ class ManifestEditor {
       : table_(table), snapshot_(snapshot), output_(output) {}
 
   /// Manifests that list `files` as new, sorted by partition so that scans can skip whole manifests.
-  [[nodiscard]] std::vector<ManifestFile> ListNewFiles(std::span<const ContentFile> files) const;
+  [[nodiscard]] std::vector<ManifestFile> ListNewFiles(std::span<const ContentFile> files,
+                                                       int64_t data_sequence_number) const;
 
   /// The live part of `manifests`, with those that list one of `removed` rewritten.
   /// Throws Error (kConflict) if one of `removed` or `required` is not live.

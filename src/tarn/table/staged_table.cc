@@ -28,6 +28,14 @@ void StagedTable::Apply(Operation& operation) {
 }
 
 void StagedTable::Stage(std::unique_ptr<Operation> operation) {
+  // A compaction may yet take on other commits' deletes, which a later operation would not know of.
+  const auto is_compaction = [](const TableUpdate& update) {
+    const auto* add = std::get_if<AddSnapshot>(&update);
+    return add != nullptr && add->snapshot.operation() == "replace";
+  };
+  if (!updates_.empty() && is_compaction(updates_.front()))
+    throw Error(ErrorKind::kInvalidInput,
+                "cannot change table {}: this transaction has compacted it; commit that first", current_.name());
   WithContext([&] { return "cannot change table " + current_.name(); }, [&] { Apply(*operation); });
   operations_.push_back(std::move(operation));
 }

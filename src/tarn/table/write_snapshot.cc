@@ -60,7 +60,8 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
   }
   if (added_manifests_version_ != table.format_version) {
     added_manifest_files_.Discard();
-    added_manifests_ = ManifestEditor(base, id_, added_manifest_files_).ListNewFiles(changes_.added);
+    added_manifests_ =
+        ManifestEditor(base, id_, added_manifest_files_).ListNewFiles(changes_.added, changes_.data_sequence_number);
     added_manifests_version_ = table.format_version;
   }
 

@@ -30,7 +30,8 @@ struct FileChanges {
   std::vector<ListedFile> removed;
   std::vector<ListedFile> referenced;  ///< The data files that added position deletes point into.
   ReadSet reads;
-  std::unique_ptr<PendingFiles> written;  ///< Owns the files in `added`.
+  std::unique_ptr<PendingFiles> written;               ///< Owns the files in `added`.
+  int64_t data_sequence_number = kUnassignedSequence;  ///< Of the added data files, if not the snapshot's own.
 };
 
 /// Adds and removes files in one new snapshot. This is every append, delete and overwrite.

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "tarn/engine/group_rewrite.h"
+#include "tarn/table/staged_table.h"
+
+namespace tarn {
+
+struct CompactionCounts {
+  int64_t rewritten_files = 0;
+  int64_t added_files = 0;
+  int64_t rewritten_bytes = 0;
+  int64_t abandoned_files = 0;
+  int64_t removed_delete_files = 0;
+};
+
+/// Rewrites `groups`, which are files of the head of main, and stages one `replace` snapshot.
+///
+/// If other commits come first, the rows that they deleted are deleted from the new files, in the same snapshot. A
+/// group that has lost a file is left out. The counts are those of the latest attempt to commit.
+std::shared_ptr<const CompactionCounts> StageCompaction(ClientContext& context, StagedTable& staged,
+                                                        std::vector<FileGroup> groups, RowOrder order,
+                                                        int64_t target_bytes);
+
+}  // namespace tarn

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tarn/format/properties.h"
+#include "tarn/table/scan_task.h"
+
+namespace tarn {
+
+/// Which files are worth rewriting. The names and defaults are those of Iceberg's `rewrite_data_files`.
+struct CompactionOptions {
+  /// Throws Error (kInvalidInput) on an unknown or malformed option.
+  CompactionOptions(const Properties& options, const Properties& table);
+
+  int64_t target_bytes;
+  int64_t min_bytes;
+  int64_t max_bytes;
+  int64_t min_files;
+  int64_t group_bytes;
+  int64_t delete_files;
+  double deleted_share;
+  bool all;
+};
+
+/// Files that are rewritten together: those of one partition, or of any under an older spec.
+using FileGroup = std::vector<ScanTask>;
+
+[[nodiscard]] std::vector<FileGroup> PlanCompaction(const TableMetadata& table, std::vector<ScanTask> tasks,
+                                                    const CompactionOptions& options);
+
+[[nodiscard]] int64_t BytesOf(const FileGroup& group);
+
+/// The delete files that reach one of `leaving` and none of `staying`, and are no newer than `sequence_number`.
+[[nodiscard]] std::vector<ListedFile> DeletesMadeMoot(const std::vector<ScanTask>& leaving,
+                                                      const std::vector<ScanTask>& staying, int64_t sequence_number);
+
+}  // namespace tarn
