@@ -45,6 +45,7 @@ bench: all peers
 simulate: $(CONFIGURED)
 	@$(COMPILE) --target tarn_simulator
 	@TMPDIR=/dev/shm $(BUILD)/tarn_simulator --schedules $(SCHEDULES)
+	@TMPDIR=/dev/shm $(BUILD)/tarn_simulator --schedules $$(($(SCHEDULES) / 10)) --upkeep
 
 sanitize: $(SANITIZED)
 	@$(COMPILE_SANITIZED) --target tarn_unit_tests tarn_session_tests tarn_sql_runner tarn_simulator

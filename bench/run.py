@@ -22,6 +22,7 @@ from workloads import (
     planning,
     queries,
     scaling,
+    upkeep,
     upserts,
 )
 
@@ -36,6 +37,7 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "upserts": upserts.run,
     "change-stream": upserts.run_change_stream,
     "compaction": compaction.run,
+    "upkeep": upkeep.run,
     "object-storage": object_storage.run,
     "catalog": catalog.run_requests,
     "access": catalog.run_access,

@@ -4,16 +4,22 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ["TARN_TOOLCHAIN"]) / "bin"
 PASSED = Path(os.environ["TARN_CACHE"]) / "clang-tidy"
 PRELUDE = ROOT / "scripts/clang_prelude.h"
+BATCH_FILES = 16
 
 
 def run(*command: str | Path) -> bool:
@@ -32,35 +38,92 @@ def compile_flags(command: str) -> list[str]:
     return flags
 
 
-def tidy(source: str, flags: list[str]) -> bool:
-    """Runs clang-tidy on one file, unless it has passed with the same contents, headers, flags and checks."""
-    compiler = TOOLS / "x86_64-conda-linux-gnu-g++"
-    rule = subprocess.run([compiler, *flags, "-MM", source], capture_output=True, text=True, check=True).stdout
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    flags: tuple[str, ...]
+    mark: Path  # It exists once the file has passed with the same contents, headers, flags and checks.
+
+    @property
+    def names(self) -> set[str]:
+        """Roughly those that it declares at the top level."""
+        found = re.findall(
+            r"^(?:(?:class|struct) (\w+)|\w[^=({\n]*?[ *&](\w+) ?[=({;])", self.path.read_text(), re.MULTILINE
+        )
+        return {kind or other for kind, other in found} - {"tarn"}
+
+
+def describe(entry: dict[str, str]) -> Source:
+    flags = compile_flags(entry["command"])
+    command = [TOOLS / "x86_64-conda-linux-gnu-g++", *flags, "-MM", entry["file"]]
+    rule = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     digest = hashlib.sha256(f"{TOOLS} {flags}".replace(str(ROOT), "").encode())
     for path in [str(ROOT / ".clang-tidy"), *shlex.split(rule.replace("\\\n", " "))[1:]]:
         digest.update(Path(path).read_bytes())
-    mark = PASSED / digest.hexdigest()
-    if mark.exists():
-        return True
+    return Source(Path(entry["file"]), tuple(flags), PASSED / digest.hexdigest())
+
+
+def in_batches(sources: list[Source]) -> list[list[Source]]:
+    """Most of a file's time goes on its headers, so files whose names do not clash are checked as one."""
+    batches: list[tuple[list[Source], set[str]]] = []
+    for source in sources:
+        names = source.names
+        fitting = (each for each in batches if each[0][0].flags == source.flags and not each[1] & names)
+        batch = next((each for each in fitting if len(each[0]) < BATCH_FILES), None)
+        if batch is None:
+            batches.append(([source], names))
+        else:
+            batch[0].append(source)
+            batch[1].update(names)
+    return [files for files, _ in batches]
+
+
+def clang_tidy(path: Path, flags: tuple[str, ...]) -> str:
+    """Its complaints."""
     target = "x86_64-conda-linux-gnu"
     system = [f"--target={target}", f"--gcc-toolchain={TOOLS.parent}", f"--sysroot={TOOLS.parent / target / 'sysroot'}"]
-    command = [str(TOOLS / "clang-tidy"), "--quiet", source, "--", *flags, *system, "-include", str(PRELUDE)]
+    command = [str(TOOLS / "clang-tidy"), "--quiet", str(path), "--", *flags, *system, "-include", str(PRELUDE)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
-        return False
-    mark.touch()
-    return True
+    return (result.stdout or result.stderr) if result.returncode != 0 else ""
+
+
+def tidy(batch: list[Source]) -> None:
+    """A file that a batch's complaints point into is judged on its own."""
+    if len(batch) == 1:
+        if complaints := clang_tidy(batch[0].path, batch[0].flags):
+            print(complaints, flush=True)
+            return
+    else:
+        texts = [source.path.read_text() for source in batch]
+        with NamedTemporaryFile("w", suffix=".cc", dir=ROOT / "build") as joined:
+            joined.write("".join(texts))
+            joined.flush()
+            complaints = clang_tidy(Path(joined.name), (*batch[0].flags, "-ferror-limit=0"))
+        ends = list(accumulate(text.count("\n") for text in texts))
+        lines = re.findall(rf"^{re.escape(joined.name)}:(\d+):\d+: error", complaints, re.MULTILINE)
+        blamed = {bisect_left(ends, int(line)) for line in lines} or set(range(len(batch)))
+        if complaints:
+            rest = [source for place, source in enumerate(batch) if place not in blamed]
+            for place in blamed:
+                tidy([batch[place]])
+            # A clash of names, or a complaint about a header, says nothing of the others.
+            if rest and ("clang-diagnostic-error" in complaints or len(lines) < complaints.count(": error: ")):
+                tidy(rest)
+                return
+            batch = rest
+    for source in batch:
+        source.mark.touch()
 
 
 def tidy_all() -> bool:
     PASSED.mkdir(parents=True, exist_ok=True)
     entries = json.loads((ROOT / "build/release/compile_commands.json").read_text())
-    entries = [entry for entry in entries if entry["file"].endswith(".cc")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda entry: tidy(entry["file"], compile_flags(entry["command"])), entries))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return all(results)
+        sources = list(pool.map(describe, [entry for entry in entries if entry["file"].endswith(".cc")]))
+        list(pool.map(tidy, in_batches([source for source in sources if not source.mark.exists()])))
+    clean = sum(source.mark.exists() for source in sources)
+    print(f"clang-tidy: {clean} of {len(sources)} files are clean")
+    return clean == len(sources)
 
 
 def main() -> int:

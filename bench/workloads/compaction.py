@@ -10,7 +10,7 @@ from harness.tarn import Tarn, literal
 from measure import Finding, Job, Settings, WrongResultError, timed
 
 FILES = 2000
-ROWS_PER_FILE = 5000
+ROWS_PER_FILE = 10_000
 TOTALS = "SELECT count(*) AS rows, sum(customer)::BIGINT AS customers FROM t"
 
 

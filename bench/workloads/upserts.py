@@ -21,7 +21,7 @@ EVENTS = 3_000_000
 COLUMNS = "id VARCHAR NOT NULL, seen BIGINT, customer BIGINT, amount DOUBLE, status VARCHAR, placed DATE, version INT"
 
 
-def _rows(numbers: str, version: int) -> str:
+def rows_numbered(numbers: str, version: int) -> str:
     return f"""SELECT md5(i::VARCHAR) AS id, i::BIGINT AS seen, (hash(i) % 1000000)::BIGINT AS customer,
         (hash(i, 1) % 100000) / 100 AS amount, 'status ' || i % 5 AS status,
         DATE '2026-01-01' + (i % 365)::INT AS placed, {version} AS version FROM ({numbers})"""
@@ -30,7 +30,7 @@ def _rows(numbers: str, version: int) -> str:
 def _batch(rows: int, number: int) -> str:
     """Nine keys in ten are random ones of the table's, and no batch has a key of another."""
     numbers = f"range({number * BATCH}, {(number + 1) * BATCH}) r(n)"
-    return _rows(f"SELECT if(n % 10 = 0, {rows} + n, n * 1000003 % {rows}) AS i FROM {numbers}", number + 1)
+    return rows_numbered(f"SELECT if(n % 10 = 0, {rows} + n, n * 1000003 % {rows}) AS i FROM {numbers}", number + 1)
 
 
 def _median(work: Callable[[int], object], numbers: Iterable[int]) -> float:
@@ -66,25 +66,29 @@ def _prepare(settings: Settings, rows: int) -> Lake:
     copies = [f"COPY ({_batch(rows, n)}) TO '{n}.{'parquet' if n < BATCHES else 'jsonl'}'" for n in range(2 * BATCHES)]
     tarn.sql(
         "CREATE SCHEMA peer",
-        f"COPY ({_rows(f'FROM range({rows}) r(i)', 0)}) TO 'rows.parquet' (COMPRESSION zstd)",
+        f"COPY ({rows_numbered(f'FROM range({rows}) r(i)', 0)}) TO 'rows.parquet' (COMPRESSION zstd)",
         *copies,
     )
     return Lake(tarn, rows)
 
 
-def _running_batches(lake: Lake) -> float:
-    """From a batch's first byte to its commit."""
-    texts = [(lake.tarn.folder / f"{n}.jsonl").read_text() for n in range(BATCHES, 2 * BATCHES)]
-    with lake.tarn.start("ingest", "t", "-", "--commit-records", str(BATCH)) as process:
+def feed(tarn: Tarn, batches: Iterable[int], size: int) -> list[float]:
+    """Sends each batch to one ingest once the last is committed. Gives the seconds from its first byte to its commit."""
+    with tarn.start("ingest", "t", "-", "--commit-records", str(size)) as process:
 
-        def send(number: int) -> None:
+        def send(text: str) -> None:
             assert process.stdin and process.stderr  # noqa: PT018
-            process.stdin.write(texts[number])
+            process.stdin.write(text)
             process.stdin.flush()
             process.stderr.readline()
 
-        seconds = _median(send, range(BATCHES))
+        seconds = [timed(partial(send, (tarn.folder / f"{n}.jsonl").read_text()))[0] for n in batches]
         process.communicate()
+    return seconds
+
+
+def _running_batches(lake: Lake) -> float:
+    seconds = statistics.median(feed(lake.tarn, range(BATCHES, 2 * BATCHES), BATCH))
     lake.check(2 * BATCHES)
     return seconds
 

@@ -1,6 +1,7 @@
 """Starts Flink, Trino and a Spark cluster on loopback."""
 
 import json
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -63,6 +64,20 @@ def start_spark_cluster(folder: Path, variables: dict[str, str], workers: int = 
                 "Successfully registered",
             )
         yield master
+
+
+def spark_sql_command(master: str) -> str:
+    """A shell command that starts spark-sql on that cluster, with Iceberg."""
+    home, jars = files("pyspark"), installed("TARN_PEERS") / "jars/spark/*"
+    variables = [f"{name}={value}" for name, value in (_java_variables() | {"SPARK_HOME": str(home)}).items()]
+    settings = {
+        "driver.extraClassPath": jars,
+        "executor.extraClassPath": jars,
+        "driver.host": HOST,
+        "ui.enabled": False,
+    }
+    options = [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
+    return shlex.join(["env", *variables, f"{home}/bin/spark-sql", "--master", master, *options])
 
 
 @dataclass(frozen=True)

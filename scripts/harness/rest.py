@@ -93,7 +93,7 @@ def set_properties(**properties: str) -> dict[str, object]:
 
 
 @contextmanager
-def serve(tarn: Tarn, *options: str, port: int = 0) -> Iterator[RestServer]:
+def serve(tarn: Tarn, *options: str, port: int = 0, upkeep: bool = False) -> Iterator[RestServer]:
     """The result bears the administrator's token, if the server prints one."""
     log = tarn.folder / f"server-{uuid4().hex}.log"
 
@@ -101,6 +101,7 @@ def serve(tarn: Tarn, *options: str, port: int = 0) -> Iterator[RestServer]:
         return re.findall(r"^Serving .* at (\S+)$", log.read_text(), re.MULTILINE)
 
     command = [str(BINARY), *tarn.options, "serve", "--listen", f"{HOST}:{port}", *options]
+    command += ["--upkeep-delay", "100ms"] if upkeep else ["--no-upkeep"]
     with running(command, log, lambda: bool(url()), tarn.variables) as process:
         yield RestServer(url()[0], process, log, *re.findall(r"once: (\S+)", log.read_text())[:1])
 

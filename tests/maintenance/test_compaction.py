@@ -7,6 +7,7 @@ from threading import Event
 
 import pyarrow as pa
 import pytest
+from py4j.protocol import Py4JJavaError
 from pyiceberg.schema import Schema
 from pyiceberg.types import LongType, NestedField
 
@@ -17,16 +18,21 @@ from harness.tarn import literal
 
 
 @contextmanager
-def compacting(tarn, arguments="options => map('rewrite-all', 'true')"):
-    """The files are rewritten before the block, and committed after it."""
+def transaction(tarn, *statements):
+    """The statements run before the block, and are committed after it."""
     with tarn.start("sql", "--timer", "--format", "csv") as process:
-        process.stdin.write(f"BEGIN;\nCALL system.rewrite_data_files('t', {arguments});\n")
-        process.stdin.flush()
-        for _ in range(2):
-            assert process.stderr.readline().startswith("Time")
+        for statement in ("BEGIN", *statements):
+            process.stdin.write(f"{statement};\n")
+            process.stdin.flush()
+            while not (line := process.stderr.readline()).startswith("Time"):
+                assert line
         yield
         errors = process.communicate("COMMIT;\n")[1]
         assert process.returncode == 0, errors
+
+
+def compacting(tarn, arguments="options => map('rewrite-all', 'true')"):
+    return transaction(tarn, f"CALL system.rewrite_data_files('t', {arguments})")
 
 
 def pairs(rows):
@@ -58,26 +64,47 @@ def test_deletes_from_spark_and_upserts_follow_their_rows(tarn, spark, version):
         assert pairs(reader.read(tarn.metadata_uri("t")).to_pylist()) == sorted(model.items())
 
 
-def test_twenty_in_a_row_commit_under_a_stream_of_upserts(tarn):
-    tarn.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT)", "INSERT INTO t SELECT i, 0 FROM range(50000) r(i)")
+def test_twenty_in_a_row_commit_under_streams_of_upserts_and_deletes(tarn, spark):
+    tarn.sql(
+        """CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT) PARTITIONED BY (truncate(40000, id))
+        WITH ('commit.retry.num-retries' = 100, 'commit.retry.max-wait-ms' = 100)""",
+        "INSERT INTO t SELECT i, 0 FROM range(50000) r(i)",
+    )
     model, stop = dict.fromkeys(range(50000), 0), Event()
 
     def write():
         draw, step = random.Random(1), 0
         while not stop.is_set():
-            keys, step = draw.sample(range(50000), 50), step + 1
+            keys, step = draw.sample(range(40000), 50), step + 1
             tarn.sql(f"INSERT OR REPLACE INTO t SELECT unnest({keys}), {step}", f"DELETE FROM t WHERE id = {keys[0]}")
             model.update(dict.fromkeys(keys, step))
             del model[keys[0]]
 
-    with ThreadPoolExecutor() as pool:
-        writer = pool.submit(write)
+    def delete(table):
+        for key in range(40000, 50000):
+            if stop.is_set():
+                return
+            try:
+                spark.sql(f"DELETE FROM {table} WHERE id = {key}")
+            except Py4JJavaError as error:  # It lost its files or its rows to another commit.
+                assert "ValidationException" in str(error)
+            else:
+                del model[key]
+
+    with serve(tarn) as server, ThreadPoolExecutor() as pool:
+        table = spark.attach("twenty", {"type": "rest", "uri": server.url}) + ".main.t"
+        writers = [pool.submit(write), pool.submit(delete, table)]
         try:
-            for _ in range(20):
-                tarn.sql("CALL system.rewrite_data_files('t', options => map('rewrite-all', 'true'))")
+            for step in range(20):
+                while step % 5 == 0 and sum(key >= 40000 for key in list(model)) >= 10000 - step // 5:
+                    assert not stop.wait(0.1) and not writers[1].done()
+                [done] = tarn.sql("CALL system.rewrite_data_files('t', options => map('rewrite-all', 'true'))")
+                assert done["rewritten_data_files_count"] > 0
         finally:
             stop.set()
-        writer.result()
+        for writer in writers:
+            writer.result()
+    assert tarn.value("""SELECT count(*) FROM "t$snapshots" WHERE operation = 'replace'""") == 20
     assert pairs(tarn.sql("FROM t")) == sorted(model.items())
 
 
@@ -118,3 +145,37 @@ def test_flink_s_upserts_reach_the_new_files(tarn, spark):
         with clusters.start_flink(tarn.folder / "flink", script, {}) as job:
             assert job.wait(300) == 0
     assert pairs(spark.read(tarn.metadata_uri("t")).to_pylist()) == pairs(tarn.sql("FROM t")) == [(1, 1), (2, 0)]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_equality_deletes_become_positions_and_no_data_is_rewritten(tarn, spark, version):
+    table = Assembly(tarn.folder / "theirs", Schema(NestedField(1, "id", LongType()), NestedField(2, "n", LongType())))
+    manifests = [
+        table.manifest(1, [table.data(pa.table({"id": range(10), "n": [0] * 10}))]),
+        table.manifest(2, [table.equality_deletes(pa.table({"id": [1, 2]}))]),
+        table.manifest(2, [table.data(pa.table({"id": [2], "n": [1]}))]),
+    ]
+    tarn.sql(
+        f"CALL system.register_table('t', {literal(table.finish(manifests))})",
+        f"ALTER TABLE t SET PROPERTIES ('format-version' = {version}, 'write.delete.mode' = 'merge-on-read')",
+        "DELETE FROM t WHERE id = 3",
+    )
+    expected, files = pairs(tarn.sql("FROM t")), tarn.sql('SELECT file_path FROM "t$data_files" ORDER BY 1')
+    tarn.run("compact", "t", "--file-size", "700")
+    assert tarn.sql('SELECT file_path FROM "t$data_files" ORDER BY 1') == files
+    assert tarn.sql('SELECT content, record_count FROM "t$delete_files"') == [{"content": 1, "record_count": 3}]
+    for reader in (spark, engines.PyIceberg()):
+        assert pairs(reader.read(tarn.metadata_uri("t")).to_pylist()) == expected
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_transaction_follows_its_rows_through_spark_s_compaction(tarn, spark, version):
+    tarn.sql(
+        f"CREATE TABLE t (id INT, n INT) WITH ('format-version' = {version})",
+        *["INSERT INTO t SELECT i, 0 FROM range(4) r(i)"] * 2,
+    )
+    with serve(tarn) as server:
+        catalog = spark.attach(f"followed{version}", {"type": "rest", "uri": server.url})
+        with transaction(tarn, "UPDATE t SET n = 1 WHERE id = 1", "DELETE FROM t WHERE id = 2"):
+            spark.sql(f"CALL {catalog}.system.rewrite_data_files('main.t', options => map('rewrite-all', 'true'))")
+        assert pairs(spark.sql(f"SELECT * FROM {catalog}.main.t").to_pylist()) == sorted([(0, 0), (1, 1), (3, 0)] * 2)

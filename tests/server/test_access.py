@@ -208,11 +208,17 @@ def test_catalog_and_backup_of_schema_version_1_open(tarn):
     with closing(sqlite3.connect(tarn.folder / "warehouse/catalog.db")) as database:
         for table in ("members", "tokens", "grants", "principals", "access_version", "audit"):
             database.execute(f"DROP TABLE {table}")
+        for table in ("upkeep", "deletions", "runs"):
+            database.execute(f"DROP TABLE {table}")
         database.execute("PRAGMA user_version = 1")
     restored = tarn.with_options("--catalog", "sqlite:other.db")
     restored.run("catalog", "restore", "file")
     for each in (tarn, restored):
         assert each.sql("CREATE USER a; GRANT SELECT ON t TO a; FROM t") == [{"id": 1}]
+        assert each.sql("CALL system.expire_snapshots('t'); CALL system.rewrite_data_files('t')")
+    for file in ("warehouse/catalog.db", "other.db"):
+        with closing(sqlite3.connect(tarn.folder / file)) as database:
+            assert database.execute("SELECT count(*) FROM upkeep").fetchall() == [(1,)]
 
 
 FILE = """

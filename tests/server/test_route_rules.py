@@ -91,6 +91,8 @@ def cases(space):
         f"POST {T}/tasks": one("SELECT", "t", {"plan-task": "1-00"}),
         f"POST {T}/metrics": one("SELECT", "t", {"report-type": "scan-report"}),
         f"POST {T}/sign": one("SELECT", "t", SIGN),
+        f"GET {T}/upkeep": read,
+        f"POST {T}/upkeep": one("MODIFY", "t", {}),
         f"POST {T}/turn": one("MODIFY", "t", {}),
         f"POST {T}": [
             *one("MODIFY", "t", ROWS),

@@ -18,14 +18,7 @@ class Schedule {
   Report Run() && {
     Scheduler& scheduler = world_.scheduler;
     Prepare();
-    // Some schedules lack each kind of fault, so that no kind hides what another would show.
-    const auto rate = [&](uint64_t most) { return scheduler.Chance(400) ? 0 : scheduler.Below(most); };
-    world_.rates = {.refusal = rate(30),
-                    .lost_reply = rate(30),
-                    .stall = rate(30),
-                    .full_store = rate(20),
-                    .crash = rate(10),
-                    .unknown_commit = rate(500)};
+    world_.ChooseRates();
     for (uint64_t writer = 2 + scheduler.Below(3); writer > 0; --writer)
       scheduler.Spawn([this, writer] { Write(writer); });
     scheduler.Run();

@@ -18,4 +18,8 @@ struct Report {
 /// that none is applied twice or after it was said to have failed, and that every snapshot still has its files.
 [[nodiscard]] Report RunSchedule(uint64_t seed, Bug bug);
 
+/// The same with SQL and Parquet, for writers beside every table service. It checks that no file is deleted while the
+/// table needs it, and that no row is lost or comes back.
+[[nodiscard]] Report RunUpkeepSchedule(uint64_t seed, Bug bug);
+
 }  // namespace tarn::test

@@ -1,6 +1,7 @@
 #include "tests/simulator/world.h"
 
 #include "tarn/base/task.h"
+#include "tarn/catalog/ledger.h"
 
 namespace tarn::test {
 
@@ -26,11 +27,20 @@ class Process::UnreliableStore final : public ObjectStore {
   }
 
   void Delete(std::span<const Location> files) override {
-    for (const Location& file : files) process_.Call("delete " + file.path(), [&] { world_.store.Delete({&file, 1}); });
+    for (const Location& file : files)
+      process_.Call("delete " + file.path(), [&] {
+        if (world_.before_delete) world_.before_delete(file);
+        world_.store.Delete({&file, 1});
+      });
   }
 
-  void List(const Location& folder, const std::function<bool(const Location&)>& visit) override {
-    process_.Call("list " + folder.path(), [&] { world_.store.List(folder, visit); });
+  void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override {
+    process_.Call("list " + folder.path(), [&] {
+      world_.store.List(folder, [&](StoredObject file) {
+        if (world_.bug == Bug::kEveryFileLooksOld) file.modified_ms = 0;
+        return visit(file);
+      });
+    });
   }
 
  private:
@@ -97,7 +107,32 @@ class Process::UnreliableCatalog final : public Catalog {
     }
   }
 
+  std::shared_ptr<Ledger> LedgerOf(const TableName& table, const std::string& uuid) override {
+    return std::make_shared<UnreliableLedger>(process_, inner_->LedgerOf(table, uuid));
+  }
+
  private:
+  class UnreliableLedger final : public Ledger {
+   public:
+    UnreliableLedger(Process& process, std::shared_ptr<Ledger> inner) : process_(process), inner_(std::move(inner)) {}
+
+    LedgerState Read(bool whole) override {
+      LedgerState state;
+      process_.Call("read the ledger", [&] { state = inner_->Read(whole); });
+      return state;
+    }
+
+    bool Apply(const LedgerChange& change) override {
+      bool applied = false;
+      process_.Call("change the ledger", [&] { applied = inner_->Apply(change); });
+      return applied;
+    }
+
+   private:
+    Process& process_;
+    std::shared_ptr<Ledger> inner_;
+  };
+
   void Send(std::span<const CatalogChange> changes) {
     process_.Call("send a commit", [] {});
     if (!world_.scheduler.Chance(world_.rates.unknown_commit)) {

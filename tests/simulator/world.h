@@ -14,7 +14,7 @@
 namespace tarn::test {
 
 /// A fault in the commit protocol, planted to show that the simulator notices it.
-enum class Bug : uint8_t { kNone, kSkippedValidation, kBlindResend, kCleanUpAfterUnknown };
+enum class Bug : uint8_t { kNone, kSkippedValidation, kBlindResend, kCleanUpAfterUnknown, kEveryFileLooksOld };
 
 /// The chances of each fault, in a thousand calls.
 struct FaultRates {
@@ -36,11 +36,23 @@ struct World {
                                         environment);
   }
 
+  /// Some schedules lack each kind of fault, so that no kind hides what another would show.
+  void ChooseRates(uint64_t divisor = 1) {
+    const auto rate = [&](uint64_t most) { return scheduler.Chance(400) ? 0 : scheduler.Below(most); };
+    rates = {.refusal = rate(30) / divisor,
+             .lost_reply = rate(30) / divisor,
+             .stall = rate(30),
+             .full_store = rate(20) / divisor,
+             .crash = rate(10) / divisor,
+             .unknown_commit = rate(500)};
+  }
+
   Scheduler scheduler;
   Bug bug;
   FaultRates rates;
   Warehouse folder;
-  MemoryStore store;
+  MemoryStore store{scheduler};
+  std::function<void(const Location&)> before_delete;
   int64_t full_until_ms = 0;
   std::vector<std::string> violations;
 };

@@ -48,7 +48,7 @@ class FaultyStore final : public ObjectStore {
   void Delete(std::span<const Location> files) override {
     Hooked(hook_, "Delete", [&] { inner_.Delete(files); });
   }
-  void List(const Location& folder, const std::function<bool(const Location&)>& visit) override {
+  void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override {
     Hooked(hook_, "List", [&] { inner_.List(folder, visit); });
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "tarn/base/clock.h"
 #include "tarn/base/error.h"
 #include "tarn/storage/object_store.h"
 
@@ -28,6 +29,8 @@ class MemoryInput final : public InputFile {
 /// Files of any scheme, in memory.
 class MemoryStore final : public ObjectStore {
  public:
+  explicit MemoryStore(Clock& clock = SystemClock()) : clock_(clock) {}
+
   std::unique_ptr<InputFile> Open(const Location& file) override {
     const std::scoped_lock lock(mutex_);
     const auto found = files_.find(file.uri());
@@ -47,8 +50,8 @@ class MemoryStore final : public ObjectStore {
     for (const Location& file : files) files_.erase(file.uri());
   }
 
-  void List(const Location& folder, const std::function<bool(const Location&)>& visit) override {
-    for (const Location& file : Under(folder.uri() + '/')) {
+  void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override {
+    for (const StoredObject& file : Under(folder.uri() + '/')) {
       if (!visit(file)) return;
     }
   }
@@ -62,6 +65,7 @@ class MemoryStore final : public ObjectStore {
       const std::scoped_lock lock(store_.mutex_);
       if (!store_.files_.emplace(uri_, std::move(bytes_)).second)
         throw Error(ErrorKind::kAlreadyExists, "{} exists", uri_);
+      store_.written_ms_[uri_] = store_.clock_.NowMs();
     }
 
    private:
@@ -70,15 +74,17 @@ class MemoryStore final : public ObjectStore {
     std::string bytes_;
   };
 
-  std::vector<Location> Under(const std::string& prefix) {
+  std::vector<StoredObject> Under(const std::string& prefix) {
     const std::scoped_lock lock(mutex_);
-    std::vector<Location> found;
+    std::vector<StoredObject> found;
     for (auto file = files_.lower_bound(prefix); file != files_.end() && file->first.starts_with(prefix); ++file)
-      found.emplace_back(file->first);
+      found.push_back({Location(file->first), std::ssize(file->second), written_ms_[file->first]});
     return found;
   }
 
+  Clock& clock_;
   std::mutex mutex_;
+  std::map<std::string, int64_t> written_ms_;
   std::map<std::string, std::string> files_;
 };
 

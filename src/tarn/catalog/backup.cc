@@ -12,8 +12,9 @@ namespace tarn {
 namespace {
 
 /// Each comes after those that it refers to.
-constexpr auto kTables = std::to_array<std::string_view>(
-    {"namespaces", "tables", "dropped_tables", "locations", "principals", "members", "tokens", "grants", "audit"});
+constexpr auto kTables =
+    std::to_array<std::string_view>({"namespaces", "tables", "dropped_tables", "locations", "principals", "members",
+                                     "tokens", "grants", "audit", "deletions", "runs"});
 constexpr const char* kVersionKey = "tarn-catalog-backup";
 
 void Insert(Database& database, const Json& line) {
@@ -65,6 +66,7 @@ size_t Restore(DatabasePool& catalog, std::istream& in) {
       return false;
     });
     if (!is_end) continue;
+    database->Run("INSERT INTO upkeep SELECT id, 0, '', 0 FROM tables WHERE is_view = 0");
     database->Commit();
     return count;
   }

@@ -37,6 +37,7 @@ struct LoadedTable {
   TableName name;
   std::string metadata_file;
   MetadataPtr metadata;
+  std::optional<std::vector<Location>> confined_to;  ///< In a server: the only folders that may be read for it.
 };
 
 struct LoadedView {
@@ -109,6 +110,8 @@ struct ChangeTable {
   TableChange change;
   /// If given, returns once the files that the change refers to are durable. Catalogs call it as late as they can.
   std::function<void()> await_files;
+  /// Folders of files that the table refers to and does not own. Nothing in them is ever deleted.
+  std::vector<std::string> adopted_folders;
 };
 
 /// Enters a table or view that exists in storage. Its folder is never purged, unless it was this catalog's before.
@@ -153,6 +156,8 @@ struct RenameTable {
 using CatalogChange = std::variant<CreateNamespace, ChangeNamespace, DropNamespace, ChangeTable, RegisterTable,
                                    DropTable, UndropTable, RenameTable, PutView, DropView>;
 
+class Ledger;
+
 /// Maps names to the current metadata of tables, on behalf of one caller. Thread-safe.
 class Catalog {
  public:
@@ -172,6 +177,11 @@ class Catalog {
 
   /// After a lost race: waits until the next commit to `table` is the caller's, if the catalog can arrange that.
   virtual bool AwaitTurn(const TableName& /*table*/) { return false; }
+
+  /// Null if the catalog keeps none. It must not outlive the catalog.
+  [[nodiscard]] virtual std::shared_ptr<Ledger> LedgerOf(const TableName& /*table*/, const std::string& /*uuid*/) {
+    return nullptr;
+  }
 };
 
 /// Throws Error (kInvalidInput) unless `name` can name a table or a level of a namespace.

@@ -37,6 +37,11 @@ class Writer {
     for (const std::string& key : change.removals) properties.erase(key);
     for (const auto& [key, value] : change.updates) properties[key] = value;
     database_.Run("UPDATE namespaces SET properties = $1 WHERE name = $2", Json(properties).dump(), Key(change.space));
+    // The tables under it inherit their policies. A space is the character after the separator of levels.
+    database_.Run(
+        "UPDATE upkeep SET due_ms = $1 WHERE table_id IN (SELECT id FROM tables WHERE namespace >= $2 AND namespace < "
+        "$3)",
+        moment_.now_ms, Key(change.space), Key(change.space) + ' ');
   }
 
   void operator()(const DropNamespace& change) {
@@ -87,6 +92,7 @@ class Writer {
       throw NoSuchName(Relation::kTable, change.table, " among the dropped tables that can be brought back");
     Insert(change.table, {dropped[0][0], dropped[0][1], dropped[0][2]});
     database_.Run("DELETE FROM dropped_tables WHERE id = $1", dropped[0][0]);
+    MarkDue(dropped[0][0]);
   }
 
   void operator()(const RenameTable& change) {
@@ -126,6 +132,7 @@ class Writer {
       if (ids.empty()) return false;
       version.id = ids[0];
     }
+    if (version.kind == Relation::kTable) MarkDue(version.id);
     if (!version.new_folder) return true;
     for (const std::string& dropped : CheckFolder(database_, version, moment_)) {
       if (version.registered &&
@@ -138,6 +145,13 @@ class Writer {
       database_.Run("INSERT INTO locations VALUES ($1, $2, $3)", version.new_folder->uri(), version.id,
                     version.adopts_folder);
     return true;
+  }
+
+  void MarkDue(const std::string& id) {
+    database_.Run(
+        "INSERT INTO upkeep VALUES ($1, $2, '', 0) ON CONFLICT (table_id) DO UPDATE SET due_ms = excluded.due_ms WHERE "
+        "upkeep.due_ms > excluded.due_ms",
+        id, moment_.now_ms);
   }
 
   void Insert(const TableName& name, const Entry& entry) {
@@ -240,6 +254,9 @@ void Forget(Database& database, const std::string& id) {
   database.Run("DELETE FROM dropped_tables WHERE id = $1", id);
   database.Run("DELETE FROM locations WHERE owner = $1", id);
   database.Run("DELETE FROM grants WHERE object = $1", id);
+  database.Run("DELETE FROM upkeep WHERE table_id = $1", id);
+  database.Run("DELETE FROM deletions WHERE table_id = $1", id);
+  database.Run("DELETE FROM runs WHERE table_id = $1", id);
 }
 
 std::vector<std::string> CheckFolder(Database& database, const Version& version, const Moment& moment) {

@@ -105,6 +105,36 @@ CREATE TABLE audit (
   times BIGINT NOT NULL
 );
 CREATE INDEX audit_by_time ON audit (at_ms);
+)sql",
+                                                                     R"sql(
+  CREATE TABLE upkeep (
+    table_id NAME NOT NULL PRIMARY KEY,
+    due_ms BIGINT NOT NULL,  -- when a server should next look at it
+    holder TEXT NOT NULL,    -- of its lease
+    held_until_ms BIGINT NOT NULL
+  );
+  CREATE INDEX upkeep_by_time ON upkeep (due_ms);
+  INSERT INTO upkeep SELECT id, 0, '', 0 FROM tables WHERE is_view = 0;
+
+  CREATE TABLE deletions (  -- files that go once they are due, unless the table has come to need them
+    table_id NAME NOT NULL,
+    file NAME NOT NULL,
+    due_ms BIGINT NOT NULL,
+    PRIMARY KEY (table_id, file)
+  );
+  CREATE INDEX deletions_by_time ON deletions (table_id, due_ms);
+
+  CREATE TABLE runs (
+    table_id NAME NOT NULL,
+    service NAME NOT NULL,
+    started_ms BIGINT NOT NULL,
+    ended_ms BIGINT NOT NULL,
+    outcome TEXT NOT NULL,
+    files BIGINT NOT NULL,
+    bytes BIGINT NOT NULL,
+    detail TEXT NOT NULL
+  );
+  CREATE INDEX runs_by_table ON runs (table_id, service, started_ms);
 )sql"});
 
 /// The statements that bring a schema of `version` up to date, with `name_type` for `NAME`.

@@ -13,12 +13,6 @@ constexpr std::string_view kSuffix = ".metadata.json";
 /// Parsed metadata takes about this many times the bytes of its JSON.
 constexpr size_t kParsedFactor = 3;
 
-/// The number in `00012-uuid.metadata.json` or `v12.metadata.json`; -1 if there is none.
-int64_t VersionOf(std::string_view name) {
-  if (name.starts_with('v')) name.remove_prefix(1);
-  return ParseNumber<int32_t>(name.substr(0, name.find_first_of("-."))).value_or(-1);
-}
-
 /// The name of a metadata file less its endings; empty for another file.
 std::string_view StemOf(std::string_view name) {
   if (name.ends_with(".gz")) name.remove_suffix(3);
@@ -40,6 +34,11 @@ std::string ReadHint(ObjectStore& store, const Location& folder) {
 
 }  // namespace
 
+int64_t MetadataVersion(std::string_view name) {
+  if (name.starts_with('v')) name.remove_prefix(1);
+  return ParseNumber<int32_t>(name.substr(0, name.find_first_of("-."))).value_or(-1);
+}
+
 MetadataPtr MetadataFiles::Read(const std::string& file) {
   if (MetadataPtr cached = cache_.Find(file)) return cached;
   const std::string bytes = environment_.store.Read(Location(file), kMaxMetadataBytes);
@@ -55,7 +54,7 @@ std::string MetadataFiles::NextFile(const std::string& location, const Propertie
   if (const auto chosen = properties.find("write.metadata.path");
       chosen != properties.end() && Location(location).Contains(Location(chosen->second)))
     folder = chosen->second.substr(0, chosen->second.find_last_not_of('/') + 1);
-  const int64_t version = previous_file.empty() ? 0 : VersionOf(Location(previous_file).name()) + 1;
+  const int64_t version = previous_file.empty() ? 0 : MetadataVersion(Location(previous_file).name()) + 1;
   return std::format("{}/{:05}-{}{}{}", folder, version, environment_.random.Uuid(), gzip ? ".gz" : "", kSuffix);
 }
 
@@ -103,7 +102,7 @@ Location FindMetadataFile(ObjectStore& store, const Location& path, std::string 
     const std::string_view stem = StemOf(file.name());
     const bool named = version.empty() || number || stem == version || stem == "v" + version ||
                        file.name() == version || file.name() == version + std::string(kSuffix);
-    if (!stem.empty() && named) files.emplace(VersionOf(stem), file);
+    if (!stem.empty() && named) files.emplace(MetadataVersion(stem), file);
     return true;
   });
   // In a Hadoop table, `vN.metadata.json` is committed as soon as it exists, and the hint may lag.

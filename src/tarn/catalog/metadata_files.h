@@ -40,6 +40,9 @@ class MetadataFiles {
   LruCache<TableMetadata> cache_{kCacheBytes};
 };
 
+/// The number in `00012-uuid.metadata.json` or `v12.metadata.json`; -1 if there is none.
+[[nodiscard]] int64_t MetadataVersion(std::string_view name);
+
 /// The metadata file that `path` names: itself, or the current one of the table in that folder.
 /// That is the one that the version hint names or, with no hint, the highest version. If `version` is given, it takes
 /// the place of the hint.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/catalog/ledger.h"
 #include "tarn/catalog/rest_reader.h"
 #include "tarn/format/update_json.h"
 
@@ -149,6 +150,11 @@ class RestCatalog final : public Catalog {
     }
     if (rest.size() == 1) std::visit(StandardCall(session_, *Read()), *rest[0]);
     if (rest.size() > 1) session_.Post("transactions/commit", {{"table-changes", std::move(table_changes)}});
+  }
+
+  std::shared_ptr<Ledger> LedgerOf(const TableName& table, const std::string& uuid) override {
+    if (!session_.Offers(rest::kLedgerEndpoint)) return nullptr;
+    return OpenRestLedger(session_, session_.Path(Relation::kTable, table) + "/upkeep?uuid=" + UrlEncode(uuid));
   }
 
   bool AwaitTurn(const TableName& table) override {

@@ -5,6 +5,7 @@
 
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/ledger.h"
 #include "tarn/catalog/sql_reader.h"
 
 namespace tarn {
@@ -30,7 +31,15 @@ void IfPossible(const std::function<void()>& work) noexcept {
 
 }  // namespace
 
-std::unique_ptr<CatalogReader> SqlCatalog::Read() { return ReadDatabase(pool_->TakeForReading(), files_); }
+std::unique_ptr<CatalogReader> SqlCatalog::Read() {
+  return ReadDatabase(pool_->TakeForReading(), files_, options_.gate.has_value());
+}
+
+std::shared_ptr<Ledger> SqlCatalog::LedgerOf(const TableName& table, const std::string& uuid) {
+  const rows::Entry entry = rows::Require(*pool_->TakeForReading(), Relation::kTable, table);
+  if (entry.uuid != uuid) throw Error(ErrorKind::kConflict, "another commit dropped or renamed {}", table.ToString());
+  return OpenSqlLedger(*pool_, writes_, environment_.clock, entry.id);
+}
 
 Location SqlCatalog::ChooseLocation(const TableName& table, std::span<const Location> reserved) {
   const auto database = pool_->TakeForReading();
@@ -235,6 +244,25 @@ void SqlCatalog::WriteHint(const std::string& id, const std::string& location) {
     if (current.empty() || current[0] == hinted) return;
     files_.WriteHint(location, hinted = current[0]);
   }
+}
+
+std::vector<SqlCatalog::Dropped> SqlCatalog::Purgeable() {
+  std::vector<Dropped> found;
+  for (const Database::Row& row : pool_->TakeForReading()->Run(
+           "SELECT id, namespace, name, metadata_file, purging FROM dropped_tables WHERE (purging = 1 OR dropped_at_ms "
+           "<= $1) "
+           "AND id IN (SELECT owner FROM locations WHERE adopted = 0) ORDER BY namespace, name",
+           Now().now_ms - Now().undrop_ms))
+    found.push_back({row[0], {rows::FromKey(row[1]), row[2]}, row[3], row[4] == "1"});
+  return found;
+}
+
+void SqlCatalog::PurgeDropped(const std::string& id) {
+  bool is_dropped = false;
+  writes_.Run([&](Database& database) {
+    is_dropped = !database.Run("UPDATE dropped_tables SET purging = 1 WHERE id = $1 RETURNING 1", id).empty();
+  });
+  if (is_dropped) Purge(id);
 }
 
 // A table stays among the dropped ones until its files are all gone.

@@ -38,6 +38,7 @@ class SqlCatalog final : public Catalog {
   std::unique_ptr<CatalogReader> Read() override;
   Location ChooseLocation(const TableName& table, std::span<const Location> reserved) override;
   void Commit(std::span<const CatalogChange> changes) override { Apply(changes); }
+  std::shared_ptr<Ledger> LedgerOf(const TableName& table, const std::string& uuid) override;
 
   /// Commits, and returns the new version of each table and view that was written or registered.
   /// `before` and `after` run in the same database transaction, and may throw to undo it.
@@ -49,6 +50,17 @@ class SqlCatalog final : public Catalog {
 
   /// Brings up to date the version hints that commits have left.
   void WriteHints();
+
+  struct Dropped {
+    std::string id;
+    TableName name;
+    std::string metadata_file;
+    bool is_half_purged = false;
+  };
+
+  /// The dropped tables that have a folder of their own and can no longer be brought back.
+  [[nodiscard]] std::vector<Dropped> Purgeable();
+  void PurgeDropped(const std::string& id);
 
   [[nodiscard]] const Location& warehouse() const { return options_.warehouse; }
   [[nodiscard]] DatabasePool& database() { return *pool_; }

@@ -10,7 +10,8 @@ using rows::Key;
 
 class SqlReader final : public CatalogReader {
  public:
-  SqlReader(DatabasePool::Connection database, MetadataFiles& files) : database_(std::move(database)), files_(files) {
+  SqlReader(DatabasePool::Connection database, MetadataFiles& files, bool confines)
+      : database_(std::move(database)), files_(files), confines_(confines) {
     database_->BeginRead();
   }
 
@@ -41,8 +42,10 @@ class SqlReader final : public CatalogReader {
   Properties LoadNamespace(const Namespace& space) override { return rows::RequireNamespace(*database_, space); }
 
   LoadedTable LoadTable(const TableName& table) override {
-    const std::string file = rows::Require(*database_, Relation::kTable, table).metadata_file;
-    return {table, file, WithContext([&] { return "table " + table.ToString(); }, [&] { return files_.Read(file); })};
+    const rows::Entry entry = rows::Require(*database_, Relation::kTable, table);
+    const std::string& file = entry.metadata_file;
+    return {table, file, WithContext([&] { return "table " + table.ToString(); }, [&] { return files_.Read(file); }),
+            confines_ ? std::optional(rows::Folders(*database_, entry.id)) : std::nullopt};
   }
 
   LoadedView LoadView(const TableName& view) override {
@@ -53,12 +56,13 @@ class SqlReader final : public CatalogReader {
  private:
   DatabasePool::Connection database_;
   MetadataFiles& files_;
+  bool confines_;
 };
 
 }  // namespace
 
-std::unique_ptr<CatalogReader> ReadDatabase(DatabasePool::Connection database, MetadataFiles& files) {
-  return std::make_unique<SqlReader>(std::move(database), files);
+std::unique_ptr<CatalogReader> ReadDatabase(DatabasePool::Connection database, MetadataFiles& files, bool confines) {
+  return std::make_unique<SqlReader>(std::move(database), files, confines);
 }
 
 }  // namespace tarn

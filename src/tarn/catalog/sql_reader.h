@@ -8,7 +8,8 @@
 
 namespace tarn {
 
-/// Reads the state that `database` has now.
-[[nodiscard]] std::unique_ptr<CatalogReader> ReadDatabase(DatabasePool::Connection database, MetadataFiles& files);
+/// Reads the state that `database` has now. If it `confines`, each table comes with its folders.
+[[nodiscard]] std::unique_ptr<CatalogReader> ReadDatabase(DatabasePool::Connection database, MetadataFiles& files,
+                                                          bool confines);
 
 }  // namespace tarn

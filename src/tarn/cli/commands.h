@@ -21,6 +21,7 @@ void AddCatalogCommand(CLI::App& app, Action& action);
 void AddAccessCommand(CLI::App& app, Action& action);
 void AddIngestCommand(CLI::App& app, Action& action);
 void AddCompactCommand(CLI::App& app, Action& action);
+void AddUpkeepCommands(CLI::App& app, Action& action);
 
 struct LoadRequest;
 /// Those of `tarn load` that say how to read files and lay out a new table.

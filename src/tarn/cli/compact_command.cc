@@ -5,32 +5,41 @@
 #include "tarn/base/text.h"
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
+#include "tarn/maintenance/rewrites.h"
 #include "tarn/sql/compact.h"
+#include "tarn/sql/workshop.h"
 
 namespace tarn {
 namespace {
 
-struct CompactCommand {
-  CompactRequest request;
-  int64_t part_bytes = int64_t{2} << 30;
-  bool dry_run = false;
-};
+constexpr int64_t kPartBytes = int64_t{2} << 30;
 
-void RunCompact(const Settings& settings, CompactCommand command) {
-  CompactRequest& request = command.request;
+/// What is left to do for a whole table once its data files are in order.
+int64_t TidyRest(Site& site) {
+  const std::string main(kMainBranch);
+  const DeleteRewriteCounts deletes = RewriteDeletes(site, main);
+  RewriteManifests(site, main);
+  return std::max<int64_t>(deletes.rewritten_files - deletes.added_files, 0);
+}
+
+void RunCompact(const Settings& settings, CompactRequest request) {
   if (!request.sort_order.empty()) request.options["rewrite-all"] = "true";
   Workspace workspace(settings);
   Activity activity(workspace.session(), "Compacting " + request.table);
   activity.HideBar();
-  const auto on_commit = [&](const CompactResult& total) {
+  request.on_commit = [&](const CompactionCounts& total) {
     std::println(stderr, "Committed {} files in place of {}", total.added_files, total.rewritten_files);
     activity.CheckCancelled();
   };
-  const CompactResult result = command.dry_run ? PreviewCompact(workspace.session(), request)
-                                               : Compact(workspace.session(), request, command.part_bytes, on_commit);
+  CompactionCounts result;
+  workspace.session().InTransaction([&](ClientContext& context) {
+    result = Compact(context, request);
+    if (request.where.empty() && !request.dry_run)
+      result.removed_delete_files += TidyRest(*SiteOf(context, request.table));
+  });
   std::string sql = std::format(R"(SELECT {} AS "table", {}::BIGINT AS files, {}::BIGINT AS bytes)",
                                 Quote(request.table, '\''), result.rewritten_files, result.rewritten_bytes);
-  if (!command.dry_run)
+  if (!request.dry_run)
     sql += std::format(", {}::BIGINT AS new_files, {}::BIGINT AS removed_delete_files, {}::BIGINT AS abandoned_files",
                        result.added_files, result.removed_delete_files, result.abandoned_files);
   workspace.session().Print(sql, {.stream = std::cout, .format = settings.format});
@@ -39,8 +48,8 @@ void RunCompact(const Settings& settings, CompactCommand command) {
 }  // namespace
 
 void AddCompactCommand(CLI::App& app, Action& action) {
-  const auto compact = std::make_shared<CompactCommand>();
-  CompactRequest& request = compact->request;
+  const auto compact = std::make_shared<CompactRequest>(CompactRequest{.part_bytes = kPartBytes});
+  CompactRequest& request = *compact;
   CLI::App& command = *app.add_subcommand("compact", "Merge small files and fold in deletes, while writers go on.");
   command.add_option("table", request.table, "Such as shop.orders")->required()->option_text(" ");
   command.add_option("--where", request.where, "Only files that may have such a row")->option_text("CONDITION");
@@ -59,6 +68,12 @@ void AddCompactCommand(CLI::App& app, Action& action) {
   command.add_option("--commit-size", compact->part_bytes, "Commit after about this much input (default: 2GiB)")
       ->transform(CLI::AsSizeValue(true))
       ->option_text("SIZE");
+  command
+      .add_option_function<std::string>(
+          "--engine", [&request](const std::string& engine) { request.options["engine"] = engine; },
+          "Who rewrites the data files; spark needs --spark-command (default: tarn)")
+      ->transform(CLI::IsMember({"tarn", "spark"}, CLI::ignore_case))
+      ->option_text("tarn|spark");
   command.add_flag("--dry-run", compact->dry_run, "Count what would be rewritten");
   command.footer(
       "Example:\n  tarn compact shop.orders --where \"placed_at >= '2026-01-01'\"\n\nSee tarn --help for the options "

@@ -4,7 +4,6 @@
 
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
-#include "tarn/catalog/rest_json.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/engines.h"
 #include "tarn/table/transaction.h"
@@ -17,40 +16,6 @@ struct ConnectArguments {
   std::string table;
   bool shows_secret = false;
 };
-
-/// The values go into files of several syntaxes, some with no way to quote.
-bool IsPlain(const std::string& value) {
-  return std::ranges::none_of(value, [](unsigned char c) { return c <= ' ' || c == '\\' || c == '`' || c == '$'; });
-}
-
-void CheckPlain(const std::string& value) {
-  if (!IsPlain(value))
-    throw Error(ErrorKind::kUnsupported,
-                "the catalog's setting {:?} has a character that engines' settings cannot hold", value);
-}
-
-CatalogAddress AddressOf(const RestOptions& options, const Environment& environment, bool shows_secret) {
-  Properties config = RestCatalogConfig(options, environment);
-  CatalogAddress address{options.uri, config["prefix"].empty() ? "lake" : config["prefix"]};
-  for (const char* key : {"s3.endpoint", "s3.region", "s3.path-style-access", "client.region"})
-    address.storage.insert(config.extract(key));
-  address.vends = config.contains(rest::kVendingKey) && config[rest::kVendingKey] != "off";
-  if (!options.credential.empty()) {
-    address.secret_kind = "credential";
-    address.secret = shows_secret ? options.credential : "ID:SECRET";
-    address.oauth_url = options.oauth_url.empty() ? options.uri + "/v1/oauth/tokens" : options.oauth_url;
-  } else if (!options.token.empty()) {
-    address.secret_kind = "token";
-    address.secret = shows_secret ? options.token : "TOKEN";
-  }
-  if (!IsPlain(address.secret))
-    throw Error(ErrorKind::kUnsupported, "the secret has a character that engines' settings cannot hold");
-  CheckPlain(address.oauth_url);
-  CheckPlain(address.uri);
-  CheckPlain(address.name);
-  std::ranges::for_each(std::views::values(address.storage), CheckPlain);
-  return address;
-}
 
 bool HasEqualityDeletes(const Table& table) {
   const auto head = table.metadata().Head();

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "tarn/catalog/rest_options.h"
 #include "tarn/format/table_metadata.h"
+#include "tarn/storage/environment.h"
 
 namespace tarn {
 
@@ -18,6 +20,9 @@ struct CatalogAddress {
   std::string oauth_url;
   bool vends = false;
 };
+
+/// Asks the catalog.
+[[nodiscard]] CatalogAddress AddressOf(const RestOptions& options, const Environment& environment, bool shows_secret);
 
 /// The features of tables that some engine lacks.
 enum class Feature : uint8_t { kVersion3, kSortOrder, kEqualityDeletes };

@@ -7,6 +7,7 @@
 
 #include "tarn/access/model.h"
 #include "tarn/base/text.h"
+#include "tarn/cli/background_upkeep.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/toml_file.h"
 #include "tarn/server/server.h"
@@ -22,6 +23,8 @@ struct ServeArguments {
   IssuerSettings issuer;
   VendingSettings vending;
   ServerOptions options;
+  UpkeepSettings upkeep;
+  bool has_upkeep = true;
 };
 
 void SetAddress(const std::string& text, HttpOptions& http) {
@@ -111,6 +114,25 @@ void AddAuthOptions(CLI::App& command, ServeArguments& arguments) {
     command.get_option(name)->needs(auth);
 }
 
+void AddUpkeepOptions(CLI::App& command, ServeArguments& arguments) {
+  UpkeepSettings& upkeep = arguments.upkeep;
+  command.option_defaults()->group("Upkeep");
+  command.add_flag("!--no-upkeep", arguments.has_upkeep,
+                   "Leave compaction and cleaning to another replica, or to tarn maintain");
+  command
+      .add_option_function<std::string>(
+          "--upkeep-delay",
+          [&upkeep](const std::string& text) { upkeep.delay = ParseDuration("--upkeep-delay", text); },
+          "How long after a commit a table is looked at (default: 10s)")
+      ->option_text("TIME");
+  command.add_option("--upkeep-threads", upkeep.threads, "Threads for it (default: half of --threads)")
+      ->check(CLI::Range(1, 1024))
+      ->option_text("N");
+  command.add_option("--upkeep-memory", upkeep.memory_limit, "It spills to disk past this (default: 1GB)")
+      ->check(MemoryLimitFault)
+      ->option_text("SIZE");
+}
+
 void Serve(const Settings& settings, const ServeArguments& arguments) {
   ServerOptions options = arguments.options;
   if (!arguments.issuers_file.empty())
@@ -147,6 +169,8 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
     std::println("The administrator's token for {}, shown only this once: {}", catalog, token);
   std::println("Serving {} at {}", JoinEach(options.catalogs, ", ", &CatalogSettings::name), server.url());
   std::fflush(stdout);
+  std::optional<BackgroundUpkeep> upkeep;
+  if (arguments.has_upkeep) upkeep.emplace(server, settings, arguments.upkeep);
   int received = 0;
   sigwait(&signals, &received);
 }
@@ -208,6 +232,7 @@ void AddServeCommand(CLI::App& app, Action& action) {
       ->check(CLI::Range(1, 86'400))
       ->option_text("SECONDS");
   command.add_flag("--quiet", arguments->options.quiet, "Log only the server's own faults");
+  AddUpkeepOptions(command, *arguments);
   AddAuthOptions(command, *arguments);
   command.footer(
       "Example:\n  tarn serve --warehouse s3://lake/tables --catalog postgresql://db/tarn\n  tarn connect spark");

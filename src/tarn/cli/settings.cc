@@ -11,6 +11,7 @@
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/catalog/sql_catalog.h"
 #include "tarn/cli/commands.h"
+#include "tarn/cli/spark_runner.h"
 
 namespace tarn {
 namespace {
@@ -52,6 +53,12 @@ std::unique_ptr<Catalog> OpenCatalog(const Settings& settings, const Environment
                                       environment);
 }
 
+UpkeepHooks HooksFor(const Settings& settings, const Environment& environment) {
+  if (settings.spark_command.empty() || !IsRestUri(settings.catalog)) return {};
+  // Ctrl-C reaches Spark by itself.
+  return {.spark = SparkRunner(settings.spark_command, settings.Rest(), environment, [] { return false; })};
+}
+
 }  // namespace
 
 size_t Settings::ThreadCount() const {
@@ -88,6 +95,15 @@ std::chrono::milliseconds ParseDuration(const std::string& option, const std::st
   return std::chrono::milliseconds(*count * unit->second);
 }
 
+std::string MemoryLimitFault(const std::string& text) {
+  try {
+    ParseMemoryLimit(text);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 void AddSettings(CLI::App& app, Settings& settings) {
   const auto add = [&](const std::string& name, auto& value, const std::string& kind, const std::string& help) {
     return app.add_option(name, value, help)->option_text(kind)->group(kGroup);
@@ -106,16 +122,11 @@ void AddSettings(CLI::App& app, Settings& settings) {
       ->check(CLI::Range(0, 36'500));
   add("--index-folder", settings.index_folder, "PATH",
       "Where key indexes go (default: in a local table's folder, or else ~/.cache/tarn/index)");
+  add("--spark-command", settings.spark_command, "COMMAND",
+      "Starts spark-sql for large compactions, as in 'spark-sql --master spark://HOST:7077'");
   add("--threads", settings.threads, "N", "Threads to use (default: one a core)")->check(CLI::Range(1, 1024));
   add("--memory-limit", settings.memory_limit, "SIZE", "Spill to disk past this, as in 4GB (default: 80% of memory)")
-      ->check([](const std::string& text) -> std::string {
-        try {
-          ParseMemoryLimit(text);
-          return "";
-        } catch (const Error& error) {
-          return error.what();
-        }
-      });
+      ->check(MemoryLimitFault);
   const std::map<std::string, OutputFormat> formats = {
       {"table", OutputFormat::kTable}, {"csv", OutputFormat::kCsv}, {"json", OutputFormat::kJson}};
   app.add_option_function<std::string>(
@@ -148,7 +159,7 @@ Workspace::Workspace(const Settings& settings)
     : store_(StorageMemory(settings)),
       environment_{.store = store_, .threads = settings.ThreadCount()},
       catalog_(OpenCatalog(settings, environment_)),
-      lake_(*catalog_, environment_, settings.memory_limit, settings.index_folder),
+      lake_(*catalog_, environment_, settings.memory_limit, settings.index_folder, HooksFor(settings, environment_)),
       session_(lake_) {}
 
 }  // namespace tarn

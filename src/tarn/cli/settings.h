@@ -23,6 +23,7 @@ struct Settings {
   size_t threads = 0;  ///< 0 for one a core.
   std::string memory_limit;
   std::string index_folder;
+  std::string spark_command;
   OutputFormat format = OutputFormat::kTable;
 
   [[nodiscard]] std::string WarehouseOrDefault() const { return warehouse.empty() ? "./warehouse" : warehouse; }
@@ -32,6 +33,9 @@ struct Settings {
 
 /// The URI of the catalog's database: `catalog`, or else a SQLite file in the warehouse.
 [[nodiscard]] std::string DatabaseUri(const std::string& catalog, const std::string& warehouse);
+
+/// Empty if `text` is a memory limit.
+[[nodiscard]] std::string MemoryLimitFault(const std::string& text);
 
 /// Adds the options to `app`, which then fills `settings` from its command line.
 void AddSettings(CLI::App& app, Settings& settings);

@@ -75,4 +75,20 @@ ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_fil
   return file;
 }
 
+std::vector<ContentFile> WriteDeletes(const Table& table, const std::vector<ContentFile>& data_files,
+                                      std::map<std::string, Positions> deleted, PendingFiles& pending) {
+  VectorWriter vectors(table, pending);
+  std::vector<ContentFile> files;
+  for (const ContentFile& data_file : data_files) {
+    auto rows = deleted.extract(data_file.path);
+    if (!rows || rows.mapped().isEmpty()) continue;
+    if (table.metadata().format_version >= 3)
+      vectors.Add(data_file, std::move(rows.mapped()));
+    else
+      files.push_back(WritePositionDeletes(table, data_file, rows.mapped(), pending));
+  }
+  files.append_range(vectors.Finish());
+  return files;
+}
+
 }  // namespace tarn

@@ -31,6 +31,11 @@ class VectorWriter {
   std::vector<ContentFile> vectors_;
 };
 
+/// Writes vectors or delete files, as the table's format version has them, for those of `data_files` whose path is in
+/// `deleted`.
+[[nodiscard]] std::vector<ContentFile> WriteDeletes(const Table& table, const std::vector<ContentFile>& data_files,
+                                                    std::map<std::string, Positions> deleted, PendingFiles& pending);
+
 /// Writes a delete file for `positions` of `data_file` alone, under that file's own spec and partition.
 [[nodiscard]] ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_file,
                                                const Positions& positions, PendingFiles& pending);

@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/data/position_deletes.h"
+#include "tarn/engine/group_rewrite.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/table/changelog.h"
@@ -14,15 +15,11 @@
 namespace tarn {
 namespace {
 
-bool HasSameDeletes(const ScanTask& a, const ScanTask& b) {
-  const auto key = [](const ListedFile& listed) { return listed.file().Key(); };
-  return std::ranges::equal(a.deletes, b.deletes, {}, key, key);
-}
-
 class Compaction final : public Operation {
  public:
-  Compaction(ClientContext& context, const Table& table)
+  Compaction(ClientContext& context, const Table& table, GivesWay gives_way)
       : context_(context),
+        gives_way_(std::move(gives_way)),
         start_(table),
         start_snapshot_(table.metadata().snapshot(table.metadata().Head().value_or(SnapshotId()))),
         positions_(IndexThreadBytes(context)) {}
@@ -36,11 +33,7 @@ class Compaction final : public Operation {
   [[nodiscard]] const std::shared_ptr<CompactionCounts>& counts() const { return counts_; }
 
   TableUpdates Prepare(const Table& base) override {
-    std::map<std::string, ScanTask> live;
-    for (ScanTask& task : PlanScan(base, base.metadata().Head(), {}).tasks) {
-      const std::string path = task.data.file().path;
-      live.try_emplace(path, std::move(task));
-    }
+    std::map<std::string, ScanTask> live = TasksByPath(base, base.metadata().Head());
     AbandonGroups(base, live);
 
     // The new files are as old as the snapshot that was read, so later equality deletes reach them by themselves.
@@ -54,7 +47,7 @@ class Compaction final : public Operation {
       for (const auto& [input, first_origin] : std::views::zip(group.inputs, group.first_origins)) {
         const ScanTask& now = leaving.emplace_back(std::move(live.extract(input.data.file().path).mapped()));
         changes.removed.push_back(now.data);
-        if (HasSameDeletes(input, now)) continue;
+        if (input.HasSamePositionDeletes(now)) continue;
         // A row that was deleted before the start was not written, and so is not found.
         for (const uint64_t position : reader.DeletedRows(now)) deleted.add(first_origin + position);
       }
@@ -95,29 +88,16 @@ class Compaction final : public Operation {
              (has_equality_deletes && input.data.file().spec_id != start_.metadata().default_spec_id);
     };
     std::erase_if(groups_, [&](const RewrittenGroup& group) {
-      const bool abandoned = std::ranges::any_of(group.inputs, is_lost);
+      const bool abandoned =
+          std::ranges::any_of(group.inputs, is_lost) || (gives_way_ && gives_way_(base, group.inputs));
       if (abandoned) counts_->abandoned_files += std::ssize(group.inputs);
       return abandoned;
     });
     if (groups_.empty()) throw Error(ErrorKind::kConflict, "another commit replaced files that were being compacted");
   }
 
-  static std::vector<ContentFile> WriteDeletes(const Table& table, const std::vector<ContentFile>& outputs,
-                                               std::map<std::string, Positions> deleted, PendingFiles& pending) {
-    VectorWriter vectors(table, pending);
-    std::vector<ContentFile> files;
-    for (const ContentFile& output : outputs) {
-      auto rows = deleted.extract(output.path);
-      if (rows && table.metadata().format_version >= 3)
-        vectors.Add(output, std::move(rows.mapped()));
-      else if (rows)
-        files.push_back(WritePositionDeletes(table, output, rows.mapped(), pending));
-    }
-    files.append_range(vectors.Finish());
-    return files;
-  }
-
   ClientContext& context_;
+  GivesWay gives_way_;
   Table start_;
   const Snapshot& start_snapshot_;
   PositionMap positions_;
@@ -130,10 +110,10 @@ class Compaction final : public Operation {
 
 std::shared_ptr<const CompactionCounts> StageCompaction(ClientContext& context, StagedTable& staged,
                                                         std::vector<FileGroup> groups, RowOrder order,
-                                                        int64_t target_bytes) {
+                                                        int64_t target_bytes, GivesWay gives_way) {
   if (staged.is_changed()) throw Error(ErrorKind::kInvalidInput, "this transaction has changed it; commit that first");
   if (groups.empty()) return std::make_shared<CompactionCounts>();
-  auto compaction = std::make_unique<Compaction>(context, staged.table());
+  auto compaction = std::make_unique<Compaction>(context, staged.table(), std::move(gives_way));
   compaction->Rewrite(std::move(groups), std::move(order), target_bytes);
   auto counts = compaction->counts();
   staged.Stage(std::move(compaction));

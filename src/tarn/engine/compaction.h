@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "tarn/engine/group_rewrite.h"
+#include "tarn/engine/context.h"
+#include "tarn/engine/row_order.h"
+#include "tarn/table/compaction_plan.h"
 #include "tarn/table/staged_table.h"
 
 namespace tarn {
@@ -17,12 +20,15 @@ struct CompactionCounts {
   int64_t removed_delete_files = 0;
 };
 
+/// Asked of each group before each attempt to commit: whether to leave it out.
+using GivesWay = std::function<bool(const Table& latest, const FileGroup& group)>;
+
 /// Rewrites `groups`, which are files of the head of main, and stages one `replace` snapshot.
 ///
 /// If other commits come first, the rows that they deleted are deleted from the new files, in the same snapshot. A
 /// group that has lost a file is left out. The counts are those of the latest attempt to commit.
 std::shared_ptr<const CompactionCounts> StageCompaction(ClientContext& context, StagedTable& staged,
                                                         std::vector<FileGroup> groups, RowOrder order,
-                                                        int64_t target_bytes);
+                                                        int64_t target_bytes, GivesWay gives_way = nullptr);
 
 }  // namespace tarn

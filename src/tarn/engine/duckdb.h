@@ -28,11 +28,12 @@
 #include <duckdb/planner/table_filter_state.hpp>
 #include <duckdb/transaction/transaction.hpp>
 #include <parquet_reader.hpp>
+
+#include "tarn/engine/context.h"
 // IWYU pragma: end_exports
 
 namespace tarn {
 
-using duckdb::ClientContext;
 using duckdb::DataChunk;
 using duckdb::FlatVector;
 using duckdb::idx_t;

@@ -11,13 +11,6 @@
 
 namespace tarn {
 
-/// How a rewrite arranges each partition's rows. With neither an order nor a curve, the table's own order holds.
-struct RowOrder {
-  std::optional<SortOrder> sort;
-  std::optional<Curve> curve;
-  std::vector<size_t> curve_columns;  ///< Places among the schema's fields.
-};
-
 struct RewrittenGroup {
   FileGroup inputs;
   std::vector<uint64_t> first_origins;  ///< Of each input, in the PositionMap.

@@ -40,6 +40,7 @@ struct ScanSource {
   ScanSource(Table source, std::optional<SnapshotId> at, SchemaId schema_id)
       : table(std::move(source)), snapshot(at), schema(table.metadata().schema(schema_id)) {}
 
+  std::shared_ptr<const void> owner;  ///< Of files that were made for this scan alone.
   Table table;
   std::optional<SnapshotId> snapshot;
   const Schema& schema;

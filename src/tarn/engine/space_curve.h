@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "tarn/engine/duckdb.h"
+#include "tarn/engine/row_order.h"
 
 namespace tarn {
-
-enum class Curve : uint8_t { kZOrder, kHilbert };
 
 /// Places rows on a curve through several columns. A value counts by its rank in a sample, so every column weighs the
 /// same whatever its type, range or skew.

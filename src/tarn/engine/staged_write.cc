@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tarn/base/error.h"
+#include "tarn/engine/row_follower.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/table/changelog.h"
 #include "tarn/table/scan_planner.h"
@@ -43,17 +44,24 @@ std::optional<std::string> RepeatedKey(ClientContext& context, const Table& tabl
 
 class GuardedWrite final : public Operation {
  public:
-  GuardedWrite(ClientContext& context, const Environment& environment, FileChanges changes, WriteTerms terms)
+  GuardedWrite(ClientContext& context, const Environment& environment, FileChanges changes, WriteTerms terms,
+               std::unique_ptr<RowFollower> follower)
       : context_(context),
         branch_(changes.destination.branch),
         is_audited_(!changes.destination.audit_id.empty()),
         terms_(std::move(terms)),
+        written_(std::move(changes.written)),
+        follower_(std::move(follower)),
         write_(environment, std::move(changes)) {}
 
   void set_added(std::vector<ScanTask> added) { added_ = std::move(added); }
 
   TableUpdates Prepare(const Table& base) override {
-    TableUpdates updates = write_.Prepare(base);
+    if (followed_ || (follower_ && follower_->HasLostTrack(base))) {
+      std::ranges::for_each(write_.Files(), &PendingFiles::Discard);
+      followed_.emplace(base.environment(), follower_->Follow(base));
+    }
+    TableUpdates updates = (followed_ ? *followed_ : write_).Prepare(base);
     if (terms_.state && !is_audited_)
       updates.emplace_back(SetProperties{{{TableState::PropertyFor(branch_), terms_.state->ToJson()}}});
     return updates;
@@ -64,11 +72,11 @@ class GuardedWrite final : public Operation {
       throw Error(ErrorKind::kConflict, "another commit changed the table's key, merge rules or constraints");
     const auto before = start.metadata().ParentFor(branch_);
     const auto after = latest.metadata().ParentFor(branch_);
-    if (terms_.stands_alone && before != after)
-      throw Error(ErrorKind::kConflict, "another commit changed the table's rows");
+    const bool same_rows = HaveSameRows(latest.metadata(), before, after);
+    if (terms_.stands_alone && !same_rows) throw Error(ErrorKind::kConflict, "another commit changed the table's rows");
     write_.Validate(start, latest);
     const auto rules = KeyRules::Of(latest.metadata());
-    if (added_.empty() || before == after || !rules) return;
+    if (added_.empty() || same_rows || !rules) return;
     // A file that another commit rewrote may still hold a row that this one deletes, but that is a conflict already.
     const Paths arrived = DataPaths(CompareSnapshots(latest, before, after).added);
     std::vector<ScanTask> others = arrived.empty() ? std::vector<ScanTask>() : PlanScan(latest, after, {}).tasks;
@@ -77,14 +85,21 @@ class GuardedWrite final : public Operation {
       throw Error(ErrorKind::kConflict, "another commit added the key {}", *key);
   }
 
-  std::vector<PendingFiles*> Files() override { return write_.Files(); }
+  std::vector<PendingFiles*> Files() override {
+    std::vector<PendingFiles*> files = (followed_ ? *followed_ : write_).Files();
+    if (written_) files.push_back(written_.get());
+    return files;
+  }
 
  private:
   ClientContext& context_;
   std::string branch_;
   bool is_audited_;
   WriteTerms terms_;
+  std::unique_ptr<PendingFiles> written_;
+  std::unique_ptr<RowFollower> follower_;
   WriteSnapshot write_;
+  std::optional<WriteSnapshot> followed_;
   std::vector<ScanTask> added_;
 };
 
@@ -117,8 +132,13 @@ void StageWrite(ClientContext& context, StagedTable& staged, FileChanges changes
   const auto before = staged.table().metadata().ParentFor(changes.destination.branch);
   const bool checks_keys = terms.checks_keys;
   if (terms.state) changes.summary[std::string(TableState::kKey)] = terms.state->ToJson();
-  auto owned =
-      std::make_unique<GuardedWrite>(context, staged.table().environment(), std::move(changes), std::move(terms));
+  // A statement on its own is run again, which reads less.
+  changes.reads.follows_rows = !context.transaction.IsAutoCommit() && !terms.is_repeated;
+  auto follower = changes.reads.follows_rows && !(changes.removed.empty() && changes.referenced.empty())
+                      ? std::make_unique<RowFollower>(context, staged.table(), changes)
+                      : nullptr;
+  auto owned = std::make_unique<GuardedWrite>(context, staged.table().environment(), std::move(changes),
+                                              std::move(terms), std::move(follower));
   GuardedWrite& write = *owned;
   staged.Stage(std::move(owned));
   if (checks_keys)

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <exception>
-#include <string>
-
+#include "tarn/engine/context.h"
 #include "tarn/engine/duckdb.h"
 #include "tarn/storage/object_store.h"
 
@@ -14,8 +12,5 @@ void MountStore(duckdb::DatabaseInstance& database, ObjectStore& store);
 
 /// Makes DuckDB read `input`, which must outlive all that it opens, and call it by the name of `file`.
 [[nodiscard]] duckdb::OpenFileInfo StoreFile(const Location& file, InputFile& input);
-
-/// The message of an exception from DuckDB or Tarn, with files under their usual names.
-[[nodiscard]] std::string MessageOf(const std::exception& error);
 
 }  // namespace tarn

@@ -13,7 +13,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Other engines' removal of orphan files spares a folder whose name starts with an underscore.
+size_t ThreadsOf(ClientContext& context) { return duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads(); }
+
+std::vector<const ContentFile*> FilesOf(std::span<const ScanTask> tasks) {
+  return {std::from_range, tasks | std::views::transform([](const ScanTask& task) { return &task.data.file(); })};
+}
+
+}  // namespace
+
+// Other engines' removal of orphan files spares a folder whose name starts with an underscore.
 fs::path IndexFolder(ClientContext& context, const Table& table) {
   Value setting;
   context.TryGetCurrentSetting(kIndexFolderSetting, setting);
@@ -26,14 +34,6 @@ fs::path IndexFolder(ClientContext& context, const Table& table) {
   }
   return root / std::format("{:016x}", KeyHash::Of(table.metadata().uuid + table.metadata().location, 0).high);
 }
-
-size_t ThreadsOf(ClientContext& context) { return duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads(); }
-
-std::vector<const ContentFile*> FilesOf(std::span<const ScanTask> tasks) {
-  return {std::from_range, tasks | std::views::transform([](const ScanTask& task) { return &task.data.file(); })};
-}
-
-}  // namespace
 
 size_t IndexThreadBytes(ClientContext& context) {
   constexpr size_t kMemoryShare = 8;

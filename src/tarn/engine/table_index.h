@@ -25,6 +25,9 @@ inline constexpr const char* kIndexFolderSetting = "tarn_index_folder";
   return Mark(key, order, now_ms + std::min(rules.deleted_key_ms, INT64_MAX - now_ms));
 }
 
+/// Where the table's index is on this machine.
+[[nodiscard]] std::filesystem::path IndexFolder(ClientContext& context, const Table& table);
+
 /// Finds rows by key among some of a table's data files.
 class TableIndex {
  public:

@@ -284,9 +284,10 @@ void Upsert::Flush(SourceProgress progress) {
     store.Add(state, builder.Finish({}, ""), *changes.written);
   }
   if (!changes.added.empty() || !changes.removed.empty() || state != before)
-    StageWrite(
-        context_, staged_, std::move(changes),
-        {.stands_alone = rules_ || state != before, .state = state != before ? std::optional(state) : std::nullopt});
+    StageWrite(context_, staged_, std::move(changes),
+               {.stands_alone = rules_ || state != before,
+                .state = state != before ? std::optional(state) : std::nullopt,
+                .is_repeated = is_repeated});
 
   rows_ = std::make_unique<DataChunk>();
   rows_->Initialize(context_, ToDuckTypes(fields_));

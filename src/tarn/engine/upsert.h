@@ -39,6 +39,9 @@ class Upsert {
 
   UpsertCounts Finish(SourceProgress progress = {});
 
+  /// Whether the caller runs its transaction again after a conflict, although it is inside BEGIN.
+  bool is_repeated = false;
+
   /// If set, sees each row that is written.
   std::function<void(DataChunk&)> on_write;
 

@@ -1,6 +1,7 @@
 #include "tarn/format/properties.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "tarn/base/error.h"
@@ -58,14 +59,17 @@ MetricsMode MetricsModeFor(const Properties& properties, const std::string& colu
 
 void CheckProperties(const Properties& properties) {
   using namespace property;
-  for (const NumberProperty& number : {kTargetFileBytes, kRowGroupBytes, kRowGroupRows, kPageBytes, kDictionaryBytes,
-                                       kCompressionLevel, kMetricsColumns, kPreviousVersions, kCommitRetries,
-                                       kCommitMinWaitMs, kCommitMaxWaitMs, kManifestsToMerge, kManifestBytes}) {
+  for (const NumberProperty& number :
+       {kTargetFileBytes,  kRowGroupBytes,    kRowGroupRows,     kPageBytes,     kDictionaryBytes,
+        kCompressionLevel, kMetricsColumns,   kPreviousVersions, kCommitRetries, kCommitMinWaitMs,
+        kCommitMaxWaitMs,  kManifestsToMerge, kManifestBytes,    kSnapshotAgeMs, kSnapshotsToKeep,
+        kRefAgeMs,         kDeletedPercent,   kQuietMs,          kGraceMs,       kSparkBytes}) {
     std::ignore = number.Get(properties);
   }
   for (const ChoiceProperty& choice :
        {kCompressionCodec, kMetadataCodec, kDeleteOldMetadata, kMergeManifests, kWriteAuditPublish, kCollectGarbage,
-        kDelete.mode, kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode, kMerge.isolation}) {
+        kAutoCompact, kDelete.mode, kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode,
+        kMerge.isolation}) {
     std::ignore = choice.Get(properties);
   }
   for (const auto& entry : properties) {
@@ -77,6 +81,12 @@ void CheckProperties(const Properties& properties) {
       throw Error(ErrorKind::kUnsupported,
                   "table property '{}' is not supported: the catalog chooses where a table's files go", key);
     }
+    if (key.starts_with("tarn.maintenance.") &&
+        !std::ranges::contains(
+            std::array{kAutoCompact.key, kClusterBy, kDeletedPercent.key, kQuietMs.key, kGraceMs.key, kSparkBytes.key},
+            key))
+      throw Error(ErrorKind::kInvalidInput, "there is no property '{}'; docs/maintenance.md lists those of upkeep",
+                  key);
     if (key.starts_with("encryption.")) {
       throw Error(ErrorKind::kUnsupported, "table property '{}' is not supported: Tarn does not encrypt tables", key);
     }

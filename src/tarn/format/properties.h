@@ -44,6 +44,9 @@ inline constexpr std::string_view kComment = "comment";
 inline constexpr std::string_view kColumnMetrics = "write.metadata.metrics.column.";  ///< A column's name follows.
 inline constexpr std::string_view kNameMapping = "schema.name-mapping.default";
 
+/// A commit that sets it empties the metadata log, whose files an erasure deletes.
+inline constexpr std::string_view kLastErasure = "tarn.last-erasure-ms";
+
 inline constexpr NumberProperty kTargetFileBytes{"write.target-file-size-bytes", int64_t{512} << 20, 1};
 inline constexpr NumberProperty kRowGroupBytes{"write.parquet.row-group-size-bytes", 128 << 20, 1};
 inline constexpr NumberProperty kRowGroupRows{"tarn.parquet.row-group-rows", 122'880, 1};
@@ -66,6 +69,18 @@ inline constexpr NumberProperty kManifestBytes{"commit.manifest.target-size-byte
 
 inline constexpr ChoiceProperty kWriteAuditPublish{"write.wap.enabled", "false|true"};
 inline constexpr ChoiceProperty kCollectGarbage{"gc.enabled", "true|false"};
+
+// A table's upkeep, which it inherits from its namespaces.
+inline constexpr int64_t kHourMs = 3'600'000;
+inline constexpr NumberProperty kSnapshotAgeMs{"history.expire.max-snapshot-age-ms", kHourMs * 24 * 5};
+inline constexpr NumberProperty kSnapshotsToKeep{"history.expire.min-snapshots-to-keep", 1, 1};
+inline constexpr NumberProperty kRefAgeMs{"history.expire.max-ref-age-ms", INT64_MAX};
+inline constexpr ChoiceProperty kAutoCompact{"tarn.maintenance.compact", "true|false"};
+inline constexpr std::string_view kClusterBy = "tarn.maintenance.cluster-by";
+inline constexpr NumberProperty kDeletedPercent{"tarn.maintenance.deleted-percent", 10, 1};
+inline constexpr NumberProperty kQuietMs{"tarn.maintenance.quiet-ms", kHourMs};
+inline constexpr NumberProperty kGraceMs{"tarn.maintenance.grace-ms", 24 * kHourMs};
+inline constexpr NumberProperty kSparkBytes{"tarn.maintenance.spark-bytes", INT64_MAX};
 
 /// The settings of one of DELETE, UPDATE and MERGE.
 struct RowChange {

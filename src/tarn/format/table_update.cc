@@ -142,7 +142,7 @@ class Applier {
     const std::set<SnapshotId> ids(std::from_range, update.ids);
     const auto is_removed = [&](const auto& item) { return ids.contains(item.snapshot_id); };
     std::erase_if(table_.snapshots, [&](const Snapshot& snapshot) { return ids.contains(snapshot.id); });
-    std::erase_if(table_.refs, [&](const auto& entry) { return is_removed(entry.second); });
+    removed_snapshots_.insert_range(ids);
     std::erase_if(table_.statistics, is_removed);
     std::erase_if(table_.partition_statistics, is_removed);
     // With a gap in the log, time travel would give the wrong snapshot.
@@ -169,6 +169,7 @@ class Applier {
 
   void operator()(const SetProperties& update) {
     for (const auto& [key, value] : update.properties) table_.properties[key] = value;
+    erases_log_ |= update.properties.contains(property::kLastErasure);
   }
 
   void operator()(const RemoveProperties& update) {
@@ -178,6 +179,11 @@ class Applier {
   TableMetadata Finish(const TableMetadata* base, const std::string& base_file) && {
     if (is_new_ && (table_.uuid.empty() || table_.location.empty()))
       throw Error(ErrorKind::kInvalidInput, "a new table needs a uuid and a location");
+    // No requirement can say that nobody has made a new tag.
+    for (const auto& [name, ref] : table_.refs) {
+      if (removed_snapshots_.contains(ref.snapshot_id))
+        throw Error(ErrorKind::kStale, "cannot remove snapshot {}: {} points at it", ref.snapshot_id, name);
+    }
     // Some clients leave out that a new table is unpartitioned or unsorted.
     if (table_.specs.empty()) table_.specs.emplace_back();
     if (table_.sort_orders.empty()) table_.sort_orders.emplace_back();
@@ -199,6 +205,7 @@ class Applier {
       log.push_back({base->last_updated_ms, base_file});
       log.erase(log.begin(), log.end() - std::min(std::ssize(log), property::kPreviousVersions.Get(table_.properties)));
     }
+    if (erases_log_) table_.metadata_log.clear();
     table_.last_updated_ms = now_ms_;
     return std::move(table_);
   }
@@ -213,6 +220,8 @@ class Applier {
   std::optional<SpecId> added_spec_;
   std::optional<SortOrderId> added_order_;
   std::set<SnapshotId> added_snapshots_;
+  std::set<SnapshotId> removed_snapshots_;
+  bool erases_log_ = false;
 };
 
 }  // namespace

@@ -53,7 +53,7 @@ struct SetDefaultSortOrder {
 struct AddSnapshot {
   Snapshot snapshot;
 };
-/// Their refs and statistics go with them.
+/// Their statistics go with them. A ref that the same change does not remove makes it stale.
 struct RemoveSnapshots {
   std::vector<SnapshotId> ids;
 };

@@ -16,15 +16,6 @@ namespace fs = std::filesystem;
 constexpr int kVersion = 1;
 constexpr int64_t kMinuteMs = 60'000;
 
-TableState Parse(std::string_view text) {
-  return ReadJson(text, [](const Json& json) {
-    if (json.at("version") != kVersion) throw Error(ErrorKind::kUnsupported, "a newer Tarn wrote it; upgrade Tarn");
-    TableState state{PropertiesFromJson(json, "offsets")};
-    ForEachItem(json, "marks", [&](const Json& file) { state.marks.push_back({file.at("path"), file.at("entries")}); });
-    return state;
-  });
-}
-
 void Stream(InputFile& input, const std::function<void(std::string_view)>& write) {
   constexpr uint64_t kPieceBytes = 8 << 20;
   std::string piece;
@@ -36,6 +27,15 @@ void Stream(InputFile& input, const std::function<void(std::string_view)>& write
 }
 
 }  // namespace
+
+TableState TableState::Parse(std::string_view text) {
+  return ReadJson(text, [](const Json& json) {
+    if (json.at("version") != kVersion) throw Error(ErrorKind::kUnsupported, "a newer Tarn wrote it; upgrade Tarn");
+    TableState state{PropertiesFromJson(json, "offsets")};
+    ForEachItem(json, "marks", [&](const Json& file) { state.marks.push_back({file.at("path"), file.at("entries")}); });
+    return state;
+  });
+}
 
 std::string TableState::PropertyFor(std::string_view branch) {
   return branch == kMainBranch ? std::string(kKey) : std::format("{}.{}", kKey, branch);

@@ -31,6 +31,7 @@ struct TableState {
 
   /// Throws Error (kUnsupported) if a newer Tarn wrote it.
   [[nodiscard]] static TableState Of(const TableMetadata& table, std::string_view branch);
+  [[nodiscard]] static TableState Parse(std::string_view text);
   [[nodiscard]] static std::string PropertyFor(std::string_view branch);
   [[nodiscard]] std::string ToJson() const;
   bool operator==(const TableState&) const = default;

@@ -129,5 +129,6 @@ struct Route {
 [[nodiscard]] std::vector<Route> StorageRoutes();
 [[nodiscard]] std::vector<Route> AccessRoutes();
 [[nodiscard]] std::vector<Route> ScimRoutes();
+[[nodiscard]] std::vector<Route> UpkeepRoutes();
 
 }  // namespace tarn

@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "tarn/base/random.h"
+#include "tarn/catalog/ledger.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn {
@@ -66,6 +67,15 @@ struct Monitor::State {
                                                            .Name("tarn_request_duration_seconds")
                                                            .Help("Time from a request's arrival to its answer")
                                                            .Register(registry);
+  prometheus::Family<prometheus::Counter>& runs =
+      prometheus::BuildCounter().Name("tarn_upkeep_runs_total").Help("Runs of table services").Register(registry);
+  prometheus::Family<prometheus::Counter>& run_bytes = prometheus::BuildCounter()
+                                                           .Name("tarn_upkeep_bytes_total")
+                                                           .Help("Bytes that they rewrote or freed")
+                                                           .Register(registry);
+  prometheus::Family<prometheus::Counter>& run_seconds =
+      prometheus::BuildCounter().Name("tarn_upkeep_seconds_total").Help("Time that they took").Register(registry);
+
   std::mutex mutex;
   std::map<std::pair<std::string_view, int>, Series> series;
   std::string log;
@@ -92,6 +102,17 @@ void Monitor::Record(const HttpRequest& request, std::string_view route, std::st
       response.status >= 500,
       std::format(R"("request_id":"{}","method":{},"path":{},"status":{},"ms":{:.2f}{})", id, Quoted(request.method),
                   Quoted(path), response.status, seconds * 1000, fault.empty() ? "" : R"(,"error":)" + Quoted(fault)));
+}
+
+void Monitor::RecordRun(std::string_view table, const ServiceRun& run) {
+  state_->runs.Add({{"service", run.service}, {"outcome", run.outcome}}).Increment();
+  state_->run_bytes.Add({{"service", run.service}}).Increment(static_cast<double>(run.bytes));
+  state_->run_seconds.Add({{"service", run.service}})
+      .Increment(static_cast<double>(run.ended_ms - run.started_ms) / 1000);
+  if (state_->quiet && run.outcome != "failed") return;
+  state_->Log(run.outcome == "failed",
+              std::format(R"("table":{},"service":"{}","outcome":"{}","files":{},"bytes":{},"detail":{})",
+                          Quoted(table), run.service, run.outcome, run.files, run.bytes, Quoted(run.detail)));
 }
 
 void Monitor::LogFault(std::string_view fault) { state_->Log(true, R"("error":)" + Quoted(fault)); }

@@ -7,6 +7,8 @@
 
 namespace tarn {
 
+struct ServiceRun;
+
 /// A server's log and metrics. Thread-safe.
 class Monitor {
  public:
@@ -19,6 +21,7 @@ class Monitor {
   /// Counts and logs a request, and gives `response` its id. `route` is one of a few constant names.
   void Record(const HttpRequest& request, std::string_view route, std::string_view fault, HttpResponse& response);
 
+  void RecordRun(std::string_view table, const ServiceRun& run);
   void LogFault(std::string_view fault);
   void Flush();
 

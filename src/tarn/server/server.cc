@@ -62,6 +62,7 @@ class Server::Parts {
 
   [[nodiscard]] std::deque<ServedCatalog>& catalogs() { return catalogs_; }
 
+  [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] std::string url() const { return http_.url(); }
 
  private:
@@ -110,6 +111,10 @@ Server::Server(const ServerOptions& options, Clock& clock) : parts_(std::make_un
 Server::~Server() = default;
 
 std::string Server::url() const { return parts_->url(); }
+
+std::deque<ServedCatalog>& Server::catalogs() { return parts_->catalogs(); }
+
+Monitor& Server::monitor() { return parts_->monitor(); }
 
 std::map<std::string, std::string> Server::MakeFirstAdministrators() {
   std::map<std::string, std::string> made;

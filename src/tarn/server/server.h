@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,6 +12,8 @@
 #include "tarn/server/served_catalog.h"
 
 namespace tarn {
+
+class Monitor;
 
 struct ServerOptions {
   HttpOptions http;
@@ -31,6 +34,9 @@ class Server {
   ~Server();
 
   [[nodiscard]] std::string url() const;
+
+  [[nodiscard]] std::deque<ServedCatalog>& catalogs();
+  [[nodiscard]] Monitor& monitor();
 
   /// Gives each catalog that has no administrator one. Returns their tokens, by the catalog's name.
   [[nodiscard]] std::map<std::string, std::string> MakeFirstAdministrators();

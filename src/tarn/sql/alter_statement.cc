@@ -7,6 +7,7 @@
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/statements.h"
 #include "tarn/sql/table_clauses.h"
+#include "tarn/sql/workshop.h"
 #include "tarn/table/edit_metadata.h"
 #include "tarn/table/schema_editor.h"
 
@@ -20,10 +21,12 @@ struct PropertyChange {
 };
 
 std::optional<PropertyChange> TakePropertyChange(Tokens& tokens) {
-  if (tokens.Accept("SET TBLPROPERTIES") || tokens.Accept("SET PROPERTIES") ||
+  if (tokens.Accept("SET TBLPROPERTIES") || tokens.Accept("SET PROPERTIES") || tokens.Accept("SET DBPROPERTIES") ||
       (tokens.IsAt("SET (") && tokens.Accept("SET")))
     return PropertyChange{.set = ParseProperties(tokens)};
-  if (!tokens.Accept("UNSET TBLPROPERTIES") && !(tokens.IsAt("RESET (") && tokens.Accept("RESET"))) return std::nullopt;
+  if (!tokens.Accept("UNSET TBLPROPERTIES") && !tokens.Accept("UNSET PROPERTIES") &&
+      !(tokens.IsAt("RESET (") && tokens.Accept("RESET")))
+    return std::nullopt;
   tokens.Accept("IF EXISTS");
   PropertyChange change;
   tokens.List([&] { change.unset.push_back(TakePropertyText(tokens)); });
@@ -38,7 +41,9 @@ void ChangeProperties(Transaction& changes, const LakeName& target, const Proper
     });
     return;
   }
-  changes.Open(target.name).Stage(EditMetadata([change](const TableMetadata&) {
+  changes.Open(target.name).Stage(EditMetadata([change](const TableMetadata& table) {
+    if (const auto order = change.set.find(property::kClusterBy); order != change.set.end())
+      std::ignore = BindRowOrder(table, order->second);
     if (std::ranges::contains(change.unset, property::kFormatVersion))
       throw Error(ErrorKind::kInvalidInput, "'format-version' cannot be unset; it can only be raised");
     TableUpdates updates = UpdateProperties(change.set);
@@ -181,6 +186,21 @@ std::string AlterStatement(ClientContext& context, Tokens& tokens) {
              !AlterConstraints(tokens, table) && !AlterColumns(context, tokens, table)) {
     tokens.Fail("a change to the table's columns, partitioning, order, constraints, properties, branches or tags");
   }
+  return "";
+}
+
+std::string AlterSchemaStatement(ClientContext& context, Tokens& tokens) {
+  tokens.Seek(2);
+  std::vector<std::string> name = tokens.TakeDottedName();
+  name.emplace_back("table");
+  const auto change = TakePropertyChange(tokens);
+  const auto place = change ? PlaceInLake(context, name) : std::nullopt;
+  if (!change || !place) return std::string(tokens.sql());
+  tokens.ExpectEnd();
+  for (const auto& [key, value] : change->set) {
+    if (key.starts_with("tarn.maintenance.") || key.starts_with("history.expire.")) CheckProperties({{key, value}});
+  }
+  place->Change(context).ChangeNamespace({place->name.space, change->set, change->unset});
   return "";
 }
 

@@ -1,162 +1,124 @@
 #include "tarn/sql/compact.h"
 
-#include <algorithm>
 #include <ranges>
-#include <set>
 
-#include "tarn/base/error.h"
 #include "tarn/base/text.h"
-#include "tarn/engine/compaction.h"
+#include "tarn/maintenance/rewrites.h"
 #include "tarn/sql/condition.h"
 #include "tarn/sql/lake_table.h"
-#include "tarn/sql/table_clauses.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/sql/workshop.h"
+#include "tarn/table/scan_planner.h"
 
 namespace tarn {
 namespace {
 
-using Paths = std::set<std::string>;
+constexpr ChoiceProperty kEngine{"engine", "tarn|spark"};
+constexpr ChoiceProperty kPartialProgress{"partial-progress.enabled", "false|true"};
+constexpr NumberProperty kMaxCommits{"partial-progress.max-commits", 10, 1};
 
-size_t CurveColumn(const Schema& schema, Tokens& tokens) {
-  const std::string name = Join(tokens.TakeDottedName(), ".");
-  const Field* column = FindField(schema.fields, name);
-  if (column == nullptr || !column->type.is_ordered())
-    throw Error(ErrorKind::kInvalidInput,
-                "zorder and hilbert take top-level columns whose values have an order, and {} is not one", name);
-  return column - schema.fields.data();
-}
-
-RowOrder OrderFor(const TableMetadata& table, const CompactRequest& request) {
+/// The order that is asked for, or else the policy's.
+std::string OrderText(const TableMetadata& table, const Properties& policy, const CompactRequest& request) {
   const std::string strategy = Lower(request.strategy);
   if (!strategy.empty() && strategy != "binpack" && strategy != "sort")
     throw Error(ErrorKind::kInvalidInput, "there is no strategy {:?}; use binpack or sort", request.strategy);
-  if (request.sort_order.empty()) {
-    if (strategy == "sort" && table.sort_order().fields.empty())
-      throw Error(ErrorKind::kInvalidInput, "it has no sort order; give one as sort_order");
-    return {};
-  }
-  if (strategy == "binpack")
+  if (strategy == "binpack" && !request.sort_order.empty())
     throw Error(ErrorKind::kInvalidInput, "binpack takes no sort_order; use the strategy sort");
-  RowOrder order;
-  Tokens tokens(request.sort_order);
-  if (tokens.IsAt("zorder (") || tokens.IsAt("hilbert (")) {
-    order.curve = tokens.Next().Is("zorder") ? Curve::kZOrder : Curve::kHilbert;
-    tokens.List([&] { order.curve_columns.push_back(CurveColumn(table.schema(), tokens)); });
-    if (order.curve_columns.empty() || order.curve_columns.size() > SpaceCurve::kMaxColumns)
-      throw Error(ErrorKind::kInvalidInput, "zorder and hilbert take from 1 to {} columns", SpaceCurve::kMaxColumns);
-  } else {
-    std::vector<ColumnTransform> fields;
-    tokens.Items([&] { fields.push_back(ParseSortField(tokens)); });
-    order.sort = BindSortOrder(table.schema(), fields);
-  }
-  tokens.ExpectEnd();
-  return order;
+  const auto cluster_by = policy.find(property::kClusterBy);
+  std::string text = request.sort_order.empty() && strategy != "binpack" && cluster_by != policy.end()
+                         ? cluster_by->second
+                         : request.sort_order;
+  if (text.empty() && strategy == "sort" && table.sort_order().fields.empty())
+    throw Error(ErrorKind::kInvalidInput, "it has no sort order; give one as sort_order");
+  std::ignore = BindRowOrder(table, text);
+  return text;
 }
 
-/// A request, bound to the table as one transaction sees it.
-class Job {
- public:
-  Job(ClientContext& context, const CompactRequest& request)
-      : context_(context),
-        staged_(FindLakeTable(context, ParseDottedName(request.table)).staged()),
-        table_(staged_.table()),
-        options_(Guarded([&] { return CompactionOptions(request.options, table_.metadata().properties); })),
-        order_(Guarded([&] { return OrderFor(table_.metadata(), request); })),
-        filter_(Guarded([&] {
-          return request.where.empty() ? Predicate()
-                                       : BindCondition(context, table_.metadata().schema(), request.where);
-        })) {}
+CompactionJob Plan(ClientContext& context, const Table& table, const Properties& policy,
+                   const CompactRequest& request) {
+  const TableMetadata& metadata = table.metadata();
+  Properties selection = request.options;
+  for (const std::string_view key : {kEngine.key, kPartialProgress.key, kMaxCommits.key})
+    selection.erase(std::string(key));
+  const CompactionOptions options(selection, metadata.properties);
+  CompactionJob job{.sort_order = OrderText(metadata, policy, request),
+                    .target_bytes = options.target_bytes,
+                    .part_bytes = request.part_bytes,
+                    .on_commit = request.on_commit};
 
-  [[nodiscard]] std::vector<FileGroup> Plan(const Paths* only = nullptr) const {
-    const auto head = table_.metadata().Head();
-    Paths matching;
-    if (only == nullptr) {
-      for (const ScanTask& task : PlanScan(table_, head, filter_).tasks) matching.insert(task.data.file().path);
-      only = &matching;
-    }
+  std::vector<ScanTask> tasks = PlanScan(table, metadata.Head(), {}).tasks;
+  if (!request.where.empty()) {
     // Whole files are copied, so they need the deletes of rows that the filter leaves out too.
-    std::vector<ScanTask> tasks = PlanScan(table_, head, {}).tasks;
-    std::erase_if(tasks, [&](const ScanTask& task) { return !only->contains(task.data.file().path); });
-    return PlanCompaction(table_.metadata(), std::move(tasks), options_);
+    const Predicate filter = BindCondition(context, metadata.schema(), request.where);
+    std::set<std::string> matching;
+    for (const ScanTask& task : PlanScan(table, metadata.Head(), filter).tasks) matching.insert(task.data.file().path);
+    std::erase_if(tasks, [&](const ScanTask& task) { return !matching.contains(task.data.file().path); });
   }
-
-  [[nodiscard]] std::shared_ptr<const CompactionCounts> Stage(const Paths* only = nullptr) const {
-    return Guarded([&] { return StageCompaction(context_, staged_, Plan(only), order_, options_.target_bytes); });
-  }
-
- private:
-  template <typename Work>
-  std::invoke_result_t<Work> Guarded(const Work& work) const {
-    return WithContext([&] { return "cannot compact table " + table_.name(); }, work);
-  }
-
-  ClientContext& context_;
-  StagedTable& staged_;
-  Table table_;
-  CompactionOptions options_;
-  RowOrder order_;
-  Predicate filter_;
-};
-
-void Add(CompactResult& total, const CompactionCounts& part) {
-  total.rewritten_files += part.rewritten_files;
-  total.added_files += part.added_files;
-  total.rewritten_bytes += part.rewritten_bytes;
-  total.removed_delete_files += part.removed_delete_files;
+  job.groups = PlanCompaction(metadata, std::move(tasks), options);
+  if (kPartialProgress.Is(request.options, "true"))
+    job.part_bytes =
+        (BytesOf(FileGroup(std::from_range, job.groups | std::views::join)) / kMaxCommits.Get(request.options)) + 1;
+  return job;
 }
 
-/// Each part has whole groups.
-std::vector<Paths> PlanParts(Session& session, const CompactRequest& request, int64_t part_bytes) {
-  std::vector<Paths> parts;
-  session.InTransaction([&](ClientContext& context) {
-    for (int64_t bytes = 0; const FileGroup& group : Job(context, request).Plan()) {
-      if (parts.empty() || bytes >= part_bytes) {
-        parts.emplace_back();
-        bytes = 0;
-      }
-      for (const ScanTask& task : group) parts.back().insert(task.data.file().path);
-      bytes += BytesOf(group);
-    }
+template <typename Work>
+auto Guarded(const Table& table, const Work& work) {
+  return WithContext([&] { return "cannot compact table " + table.name(); }, work);
+}
+
+CompactionCounts Stage(ClientContext& context, const CompactRequest& request) {
+  StagedTable& staged = FindLakeTable(context, ParseDottedName(request.table)).staged();
+  const Table table = staged.table();
+  return Guarded(table, [&] {
+    if (kPartialProgress.Is(request.options, "true") || kEngine.Is(request.options, "spark"))
+      throw Error(ErrorKind::kInvalidInput, "partial progress and Spark make their own commits; call it outside BEGIN");
+    const Properties policy =
+        PolicyOf(WorkshopOf(context).catalog, staged.first_name().space, table.metadata().properties);
+    CompactionJob job = Plan(context, table, policy, request);
+    return *StageCompaction(context, staged, std::move(job.groups), BindRowOrder(table.metadata(), job.sort_order),
+                            job.target_bytes);
   });
-  return parts;
+}
+
+CompactionCounts HandOff(Site& site, CompactRequest request) {
+  const std::string order = Guarded(site.table(), [&] {
+    if (!site.workshop().hooks.spark)
+      throw Error(ErrorKind::kInvalidInput,
+                  "Spark needs a server and a command; give --catalog http://... and --spark-command");
+    std::string text = OrderText(site.table().metadata(), site.policy(), request);
+    if (BindRowOrder(site.table().metadata(), text).curve == Curve::kHilbert)
+      throw Error(ErrorKind::kUnsupported, "Spark has no Hilbert curve; use zorder");
+    return text;
+  });
+  request.options.erase(std::string(kEngine.key));
+  if (request.part_bytes != INT64_MAX) request.options.emplace(kPartialProgress.key, "true");
+  site.Lease(true);
+  return CompactOnSpark(site, {site.name(), order, request.options, request.where});
 }
 
 }  // namespace
 
-CompactResult StageCompact(ClientContext& context, const CompactRequest& request) {
-  CompactResult result;
-  Add(result, *Job(context, request).Stage());
-  return result;
-}
-
-CompactResult PreviewCompact(Session& session, const CompactRequest& request) {
-  CompactResult result;
-  session.InTransaction([&](ClientContext& context) {
-    for (const FileGroup& group : Job(context, request).Plan())
-      Add(result, {.rewritten_files = std::ssize(group), .rewritten_bytes = BytesOf(group)});
-  });
-  return result;
-}
-
-CompactResult Compact(Session& session, const CompactRequest& request, int64_t part_bytes,
-                      const std::function<void(const CompactResult&)>& on_commit) {
-  CompactResult total;
-  for (const Paths& part : PlanParts(session, request, part_bytes)) {
-    std::shared_ptr<const CompactionCounts> counts;
-    try {
-      session.Transact([&] {
-        session.InTransaction([&](ClientContext& context) { counts = Job(context, request).Stage(&part); });
-        return true;
-      });
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict) throw;
-      counts = std::make_shared<CompactionCounts>();
+CompactionCounts Compact(ClientContext& context, CompactRequest request) {
+  if (!context.transaction.IsAutoCommit()) return Stage(context, request);
+  const auto site = SiteOf(context, request.table);
+  if (kEngine.Is(request.options, "spark") && !request.dry_run) return HandOff(*site, std::move(request));
+  if (!request.dry_run) site->Lease(true);
+  request.on_commit = [&site, report = std::move(request.on_commit)](const CompactionCounts& total) {
+    site->Lease(true);
+    if (report) report(total);
+  };
+  // An automatic compaction may have been about to commit when it lost the lease.
+  constexpr int kAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    const Table table = site->Reload();
+    const CompactionJob job = Guarded(table, [&] { return Plan(context, table, site->policy(), request); });
+    if (request.dry_run) {
+      const FileGroup all(std::from_range, job.groups | std::views::join);
+      return {.rewritten_files = std::ssize(all), .rewritten_bytes = BytesOf(all)};
     }
-    Add(total, *counts);
-    total.abandoned_files += std::ssize(part) - counts->rewritten_files;
-    if (counts->rewritten_files > 0) on_commit(total);
+    const CompactionCounts counts = CompactGroups(*site, job);
+    if (counts.rewritten_files > 0 || counts.abandoned_files == 0 || attempt == kAttempts) return counts;
   }
-  return total;
 }
 
 }  // namespace tarn

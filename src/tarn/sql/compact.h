@@ -1,11 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string>
 
-#include "tarn/format/properties.h"
-#include "tarn/sql/session.h"
+#include "tarn/engine/compaction.h"
 
 namespace tarn {
 
@@ -16,25 +14,12 @@ struct CompactRequest {
   std::string sort_order;  ///< Sort fields, or `zorder(…)` or `hilbert(…)` of columns.
   Properties options;
   std::string where;
+  int64_t part_bytes = INT64_MAX;  ///< It commits after about this much input.
+  bool dry_run = false;
+  std::function<void(const CompactionCounts& total)> on_commit;
 };
 
-struct CompactResult {
-  int64_t rewritten_files = 0;
-  int64_t added_files = 0;
-  int64_t rewritten_bytes = 0;
-  int64_t abandoned_files = 0;
-  int64_t removed_delete_files = 0;
-};
-
-/// Stages the whole compaction in the open transaction.
-CompactResult StageCompact(duckdb::ClientContext& context, const CompactRequest& request);
-
-/// The files and bytes that Compact would rewrite.
-[[nodiscard]] CompactResult PreviewCompact(Session& session, const CompactRequest& request);
-
-/// Commits after each `part_bytes` or so of input, and then calls `on_commit` with the totals. A part whose files
-/// another commit has replaced is abandoned, and the rest go on.
-CompactResult Compact(Session& session, const CompactRequest& request, int64_t part_bytes,
-                      const std::function<void(const CompactResult&)>& on_commit);
+/// Inside BEGIN, it stages the whole compaction. Otherwise it commits by itself, and automatic upkeep stands aside.
+CompactionCounts Compact(ClientContext& context, CompactRequest request);
 
 }  // namespace tarn

@@ -5,13 +5,14 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
-#include "tarn/engine/small_files.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/maintenance/upkeep.h"
 #include "tarn/sql/ingest_sources.h"
 #include "tarn/sql/ingest_table.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/sql/workshop.h"
 #include "tarn/table/commit_loop.h"
 #include "tarn/table/schema_editor.h"
 
@@ -113,9 +114,11 @@ class Ingester {
       // No record has shown a column.
       for (RowBlock& block : blocks) Collect(block, bad);
     } else {
+      name_ = staged->first_name();
       const RowShape shape = table_.Shape();
       session_.InTransaction([&](ClientContext& context) {
         Upsert upsert(context, *staged, {}, std::vector(shape.columns.size(), true), shape.partial);
+        upsert.is_repeated = true;
         const auto append = [&](RowBlock& block) {
           Collect(block, bad);
           totals_.records += static_cast<int64_t>(block.rows->size());
@@ -197,17 +200,20 @@ class Ingester {
                     QuoteDottedName(name), Quote(request_.load.table, '\'')));
   }
 
-  /// It is only upkeep, so it gives way to any other commit.
+  /// Runs the table's policy. The records are safe whatever becomes of that.
   void Tidy() {
+    if (!has_table_) return;
     try {
-      session_.Transact([&] {
-        bool merged = false;
-        if (StagedTable* staged = table_.Find())
-          session_.InTransaction([&](ClientContext& context) { merged = MergeSmallFiles(context, *staged); });
-        return merged;
+      session_.InTransaction([&](ClientContext& context) {
+        Site site(WorkshopOf(context), name_);
+        RunUpkeep(site, PlanUpkeep(site, false));
+        for (const ServiceRun& run : site.runs()) {
+          if (run.outcome == "failed")
+            listener_.on_note(std::format("upkeep failed to {}: {}", run.service, run.detail));
+        }
       });
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict) throw;
+      listener_.on_note(std::format("upkeep failed: {}", error.what()));
     }
   }
 
@@ -218,6 +224,7 @@ class Ingester {
   IngestTable table_;
   size_t most_bytes_ = 0;
   bool has_table_ = false;
+  TableName name_;
   IngestTotals totals_;
   std::vector<std::string> notes_;
   std::map<Bookmark, SourceBatch::Move> unkept_;

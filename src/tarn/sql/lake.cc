@@ -50,8 +50,8 @@ size_t ParseMemoryLimit(const std::string& text) {
 }
 
 Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit,
-           const std::string& index_folder)
-    : catalog_(catalog), services_{.environment = environment} {
+           const std::string& index_folder, UpkeepHooks hooks)
+    : catalog_(catalog), services_{.environment = environment}, hooks_(std::move(hooks)) {
   duckdb::DBConfig config;
   // With one heap for DuckDB and Tarn, what either frees serves the other.
   config.allocator = duckdb::make_uniq<duckdb::Allocator>(Allocate, Free, Resize, nullptr);

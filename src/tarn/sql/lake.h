@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tarn/catalog/catalog.h"
+#include "tarn/maintenance/site.h"
 #include "tarn/table/table.h"
 
 namespace duckdb {
@@ -17,7 +18,7 @@ class Lake {
  public:
   /// `catalog` must outlive the lake. `memory_limit` is a size such as `4GB`; if empty, most of the machine's.
   Lake(Catalog& catalog, const Environment& environment, const std::string& memory_limit = "",
-       const std::string& index_folder = "");
+       const std::string& index_folder = "", UpkeepHooks hooks = {});
   Lake(const Lake&) = delete;
   Lake& operator=(const Lake&) = delete;
   ~Lake();
@@ -27,6 +28,7 @@ class Lake {
 
   Catalog& catalog_;
   TableServices services_;
+  UpkeepHooks hooks_;
   std::unique_ptr<duckdb::DuckDB> database_;
 };
 

@@ -158,7 +158,8 @@ LakeSchema::Created LakeSchema::SuffixedEntry(ClientContext& context, const duck
   }
   const ReadPoint point = at ? ReadPoint::At(context, table, *at) : ReadPoint::Current(table.metadata());
   return transaction_.Entry(EntryKey(name, full_name, staged, point), [&] {
-    return MetadataTable(*this, full_name, suffix, {table, point.snapshot, staged.metadata_file()});
+    return MetadataTable(*this, full_name, suffix,
+                         {table, point.snapshot, staged.metadata_file(), staged.first_name()});
   });
 }
 

@@ -7,6 +7,7 @@
 #include "tarn/sql/file_columns.h"
 #include "tarn/sql/file_tables.h"
 #include "tarn/sql/lake_table.h"
+#include "tarn/sql/upkeep_tables.h"
 #include "tarn/sql/value_rows.h"
 
 namespace tarn {
@@ -125,6 +126,9 @@ const std::map<std::string, std::function<ValueRows(const MetadataSubject&)>>& K
       {"properties", PropertyRows},
       {"refs", RefRows},
       {"metadata_log_entries", MetadataLogRows},
+      {"health", HealthRows},
+      {"maintenance_runs", RunRows},
+      {"pending_deletions", DeletionRows},
       {"partitions", PartitionRows},
       {"position_deletes", PositionDeleteRows},
       {"files", std::bind_back(FileRows, kOne, kBoth)},

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "tarn/catalog/catalog.h"
 #include "tarn/engine/duckdb.h"
 #include "tarn/table/table.h"
 
@@ -14,6 +15,7 @@ struct MetadataSubject {
   Table table;
   std::optional<SnapshotId> snapshot;
   std::string metadata_file;  ///< Empty if the table is not yet committed.
+  TableName name;
 };
 
 /// Whether there is a metadata table of this kind, such as `snapshots` or `files`.

@@ -18,6 +18,7 @@
 #include "tarn/sql/statement_options.h"
 #include "tarn/sql/statements.h"
 #include "tarn/sql/tokens.h"
+#include "tarn/sql/workshop.h"
 #include "tarn/table/commit_loop.h"
 
 namespace tarn {
@@ -83,7 +84,9 @@ std::string GrantHint(const std::string& message, const std::string& caller, std
 Session::Session(Lake& lake)
     : environment_(lake.services_.environment),
       caller_(lake.catalog_.caller()),
-      connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {}
+      connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {
+  OpenWorkshop(*connection_->context, lake.catalog_, lake.services_, lake.hooks_);
+}
 
 void Session::TrackProgress() {
   duckdb::ClientConfig& config = duckdb::ClientConfig::GetConfig(*connection_->context);

@@ -54,6 +54,8 @@ StatementHandler* FindHandler(Tokens& tokens) {
       {"INSERT OVERWRITE", InsertStatement},
       {"ALTER TABLE", AlterStatement},
       {"ALTER VIEW", AlterStatement},
+      {"ALTER SCHEMA", AlterSchemaStatement},
+      {"ALTER NAMESPACE", AlterSchemaStatement},
       {"COMMENT ON", CommentStatement},
       {"CREATE VIEW", CreateViewStatement},
       {"CREATE OR REPLACE VIEW", CreateViewStatement},

@@ -19,6 +19,7 @@ StatementHandler CreateTableStatement;
 StatementHandler DropTableStatement;
 StatementHandler InsertStatement;
 StatementHandler AlterStatement;
+StatementHandler AlterSchemaStatement;
 StatementHandler CommentStatement;
 StatementHandler CreateViewStatement;
 StatementHandler ShowViewsStatement;

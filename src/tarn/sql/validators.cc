@@ -12,6 +12,7 @@
 #include "tarn/sql/lake_transaction.h"
 #include "tarn/sql/table_names.h"
 #include "tarn/table/changelog.h"
+#include "tarn/table/conflicts.h"
 #include "tarn/table/table_rules.h"
 
 namespace tarn {
@@ -24,7 +25,7 @@ class NoOtherRows final : public Operation {
   TableUpdates Prepare(const Table& /*base*/) override { return {}; }
   void Validate(const Table& start, const Table& latest) const override {
     for (const auto& [name, ref] : latest.metadata().refs) {
-      if (!ref.is_tag && start.metadata().Head(name) != ref.snapshot_id)
+      if (!ref.is_tag && !HaveSameRows(latest.metadata(), start.metadata().Head(name), ref.snapshot_id))
         throw Error(ErrorKind::kConflict, "another commit changed the rows that were validated");
     }
   }

@@ -162,14 +162,16 @@ void LocalStore::Delete(std::span<const Location> files) {
   }
 }
 
-void LocalStore::List(const Location& folder, const std::function<bool(const Location&)>& visit) {
+void LocalStore::List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) {
   const std::string path = LocalPath(folder);
   std::error_code code;
   std::filesystem::recursive_directory_iterator entry(path, code);
   if (code == std::errc::no_such_file_or_directory || code == std::errc::not_a_directory) return;
   for (; !code && entry != std::default_sentinel; entry.increment(code)) {
-    std::error_code vanished;
-    if (entry->is_regular_file(vanished) && !visit(Location(entry->path().native()))) return;
+    struct stat status{};
+    if (::stat(entry->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    const int64_t modified_ms = (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000);
+    if (!visit({Location(entry->path().native()), status.st_size, modified_ms})) return;
   }
   if (code) Fail("list", path, code.value());
 }

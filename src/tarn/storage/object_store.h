@@ -23,6 +23,12 @@ struct ByteRange {
   [[nodiscard]] uint64_t size() const { return end - begin; }
 };
 
+/// A location, with what a listing tells of its file.
+struct StoredObject : Location {
+  int64_t size_bytes = 0;
+  int64_t modified_ms = 0;
+};
+
 /// An open, immutable file. Thread-safe.
 class InputFile {
  public:
@@ -83,7 +89,7 @@ class ObjectStore {
   virtual void Delete(std::span<const Location> files) = 0;
 
   /// Visits the files at any depth under `folder`, in no order, while `visit` returns true.
-  virtual void List(const Location& folder, const std::function<bool(const Location&)>& visit) = 0;
+  virtual void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) = 0;
 
   /// From now on, reaches what is under `folder` by `delegation` or, if that is null, by the store's own credential.
   virtual void Delegate(const Location& /*folder*/, const std::shared_ptr<Delegation>& /*delegation*/) {}

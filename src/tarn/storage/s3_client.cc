@@ -333,7 +333,8 @@ S3Client::Page S3Client::List(const Location& folder, const std::string& page) c
   Page found{.next = result.GetIsTruncated() ? result.GetNextContinuationToken() : ""};
   for (const model::Object& object : result.GetContents()) {
     if (!object.GetKey().ends_with('/'))  // Some tools mark folders with empty objects.
-      found.files.emplace_back(std::format("s3://{}/{}", folder.bucket(), object.GetKey()));
+      found.files.push_back({Location(std::format("s3://{}/{}", folder.bucket(), object.GetKey())), object.GetSize(),
+                             object.GetLastModified().Millis()});
   }
   return found;
 }

@@ -33,7 +33,7 @@ class S3Client {
   };
 
   struct Page {
-    std::vector<Location> files;
+    std::vector<StoredObject> files;
     std::string next;  ///< Empty on the last page.
   };
 

@@ -185,7 +185,7 @@ void S3Store::Delete(std::span<const Location> files) {
   }
 }
 
-void S3Store::List(const Location& folder, const std::function<bool(const Location&)>& visit) {
+void S3Store::List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) {
   S3Client::Page page = client(folder)->List(folder, "");
   while (std::ranges::all_of(page.files, visit) && !page.next.empty()) page = client(folder)->List(folder, page.next);
 }

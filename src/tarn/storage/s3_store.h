@@ -34,7 +34,7 @@ class S3Store final : public ObjectStore {
   std::unique_ptr<OutputFile> Create(const Location& file) override;
   void Replace(const Location& file, std::string_view bytes) override;
   void Delete(std::span<const Location> files) override;
-  void List(const Location& folder, const std::function<bool(const Location&)>& visit) override;
+  void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override;
 
   void Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) override;
 

@@ -37,12 +37,11 @@ bool IsRewriteAll(const Properties& options) {
   throw Error(ErrorKind::kInvalidInput, "option 'rewrite-all' must be true or false, not {:?}", given->second);
 }
 
-/// Equality deletes always count, since every scan pays for them.
+/// Every scan pays for equality deletes. For a file of the right size, turning them into positions is cheaper.
 bool HasManyDeletes(const ScanTask& task, const CompactionOptions& options) {
-  int64_t deleted = 0;
-  for (const ListedFile& listed : task.deletes)
-    deleted += listed.file().SingleTarget() != nullptr ? listed.file().record_count : 0;
-  return !task.equality_deletes.empty() || std::ssize(task.deletes) >= options.delete_files ||
+  const int64_t deleted = task.KnownDeletedRows();
+  return (!task.equality_deletes.empty() && task.data.file().size_bytes < options.min_bytes) ||
+         std::ssize(task.deletes) >= options.delete_files ||
          (deleted > 0 &&
           static_cast<double>(deleted) >= options.deleted_share * static_cast<double>(task.data.file().record_count));
 }
@@ -122,6 +121,43 @@ std::vector<ListedFile> DeletesMadeMoot(const std::vector<ScanTask>& leaving, co
     }
   }
   return {std::from_range, std::views::values(moot)};
+}
+
+bool HasScatteredDeletes(const TableMetadata& table, const ScanTask& task) {
+  return !task.equality_deletes.empty() || task.deletes.size() > 1 ||
+         std::ranges::any_of(task.deletes, [&](const ListedFile& listed) {
+           return listed.file().SingleTarget() == nullptr ||
+                  (table.format_version >= 3 && !listed.file().is_deletion_vector());
+         });
+}
+
+std::vector<ListedFile> DanglingDeletes(const Table& table, std::optional<SnapshotId> snapshot,
+                                        const std::vector<ScanTask>& tasks) {
+  std::set<std::string> needed;
+  std::map<const EqualityDeletes*, int64_t> oldest_reached;
+  for (const ScanTask& task : tasks) {
+    for (const ListedFile& listed : task.deletes) needed.insert(listed.file().Key());
+    for (const auto& set : task.equality_deletes) {
+      int64_t& oldest = oldest_reached.try_emplace(set.get(), INT64_MAX).first->second;
+      oldest = std::min(oldest, task.data.entry->sequence_number);
+    }
+  }
+  for (const auto& [set, oldest] : oldest_reached) {
+    for (const ListedFile& listed : set->files) {
+      if (listed.entry->sequence_number > oldest) needed.insert(listed.file().Key());
+    }
+  }
+  std::vector<ListedFile> dangling;
+  const ManifestList manifests = table.Manifests(snapshot);
+  for (const ManifestFile& manifest : *manifests) {
+    if (!manifest.holds_deletes) continue;
+    const ManifestEntries entries = table.Entries(manifest);
+    for (const ManifestEntry& entry : *entries) {
+      if (entry.is_live() && !needed.contains(entry.file.Key()))
+        dangling.push_back({{entries, &entry}, {manifests, &manifest}});
+    }
+  }
+  return dangling;
 }
 
 }  // namespace tarn

@@ -35,4 +35,11 @@ using FileGroup = std::vector<ScanTask>;
 [[nodiscard]] std::vector<ListedFile> DeletesMadeMoot(const std::vector<ScanTask>& leaving,
                                                       const std::vector<ScanTask>& staying, int64_t sequence_number);
 
+/// Whether its deletes are anything but one file or vector of its own, of the kind that the table now writes.
+[[nodiscard]] bool HasScatteredDeletes(const TableMetadata& table, const ScanTask& task);
+
+/// The delete files of `snapshot` that reach none of `tasks`, which are all its data files.
+[[nodiscard]] std::vector<ListedFile> DanglingDeletes(const Table& table, std::optional<SnapshotId> snapshot,
+                                                      const std::vector<ScanTask>& tasks);
+
 }  // namespace tarn

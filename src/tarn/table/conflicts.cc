@@ -1,12 +1,39 @@
 #include "tarn/table/conflicts.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tarn/base/error.h"
 #include "tarn/table/delete_index.h"
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
+namespace {
+
+/// The data files into which the `replace` snapshot may have copied rows of `files`.
+std::vector<ListedFile> SuccessorsOf(const std::vector<ListedFile>& files, const Table& table,
+                                     const Snapshot& replace) {
+  if (files.empty()) return {};
+  std::set<std::string_view> paths;
+  for (const ListedFile& listed : files) paths.insert(listed.file().path);
+  std::set<std::string> partitions;
+  std::set<SpecId> specs;
+  for (const ListedFile& removed : FilesChangedBy(table, replace, EntryStatus::kDeleted)) {
+    if (!paths.contains(removed.file().path)) continue;
+    partitions.insert(PartitionKey(removed.file().spec_id, removed.file().partition));
+    specs.insert(removed.file().spec_id);
+  }
+  std::vector<ListedFile> added = FilesChangedBy(table, replace, EntryStatus::kAdded);
+  std::erase_if(added, [&](const ListedFile& listed) {
+    const ContentFile& file = listed.file();
+    const bool changes_spec = specs.size() > specs.count(file.spec_id);
+    return file.content != FileContent::kData ||
+           !(changes_spec || partitions.contains(PartitionKey(file.spec_id, file.partition)));
+  });
+  return added;
+}
+
+}  // namespace
 
 std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& table, std::optional<SnapshotId> start,
                                                            std::optional<SnapshotId> head) {
@@ -14,6 +41,12 @@ std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& 
   chain.erase(std::ranges::find(chain, start, [](const Snapshot* snapshot) { return std::optional(snapshot->id); }),
               chain.end());
   return (chain.empty() ? head : chain.back()->parent_id) == start ? std::optional(chain) : std::nullopt;
+}
+
+bool HaveSameRows(const TableMetadata& table, std::optional<SnapshotId> start, std::optional<SnapshotId> head) {
+  const auto snapshots = SnapshotsSince(table, start, head);
+  return snapshots &&
+         std::ranges::all_of(*snapshots, [](const Snapshot* snapshot) { return snapshot->operation() == "replace"; });
 }
 
 std::vector<ListedFile> FilesChangedBy(const Table& table, const Snapshot& snapshot, EntryStatus status) {
@@ -41,7 +74,12 @@ void CheckReadSet(const ReadSet& reads, std::string_view branch, std::optional<S
 
   const Predicate filter = reads.no_new_rows.value_or(Predicate::Or({}));
   const TableMatcher matcher(table, filter);
-  for (const Snapshot* snapshot : *snapshots) {
+  std::vector<ListedFile> watched = reads.no_new_deletes;
+  for (const Snapshot* snapshot : *snapshots | std::views::reverse) {
+    if (snapshot->operation() == "replace") {
+      watched.append_range(SuccessorsOf(watched, latest, *snapshot));
+      if (reads.follows_rows) continue;
+    }
     // Each snapshot is judged alone, since several may each have given one file a deletion vector.
     std::vector<ListedFile> new_deletes;
     for (const ListedFile& added : FilesChangedBy(latest, *snapshot, EntryStatus::kAdded)) {
@@ -57,7 +95,7 @@ void CheckReadSet(const ReadSet& reads, std::string_view branch, std::optional<S
     }
     if (new_deletes.empty()) continue;
     const DeleteIndex index(table, new_deletes);
-    for (const ListedFile& read : reads.no_new_deletes) {
+    for (const ListedFile& read : watched) {
       const ScanTask task = index.TaskFor(read);
       if (!task.deletes.empty() || !task.equality_deletes.empty())
         throw Error(ErrorKind::kConflict, "snapshot {} changed rows in {}", snapshot->id, read.file().path);

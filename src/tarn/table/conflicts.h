@@ -15,12 +15,17 @@ struct ReadSet {
   std::optional<Predicate> no_new_rows;    ///< Nobody has added a file that may hold a matching row.
   std::vector<ListedFile> no_new_deletes;  ///< Nobody has deleted rows from these data files.
   std::set<std::string> no_new_files;      ///< Nobody has added a file to these partitions, given by PartitionKey.
+  bool follows_rows = false;  ///< It finds its rows wherever a `replace` has put them, so that is no conflict.
 };
 
 /// The snapshots after `start` up to `head`; empty if they cannot all be traced.
 [[nodiscard]] std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& table,
                                                                          std::optional<SnapshotId> start,
                                                                          std::optional<SnapshotId> head);
+
+/// Whether the two are known to have the same rows: only `replace` snapshots lead from one to the other.
+[[nodiscard]] bool HaveSameRows(const TableMetadata& table, std::optional<SnapshotId> start,
+                                std::optional<SnapshotId> head);
 
 /// The files that `snapshot` itself added or removed, as `status` says.
 [[nodiscard]] std::vector<ListedFile> FilesChangedBy(const Table& table, const Snapshot& snapshot, EntryStatus status);

@@ -135,6 +135,41 @@ std::vector<ManifestFile> ManifestEditor::Remove(std::span<const ManifestFile> m
   return result;
 }
 
+std::vector<ManifestFile> ManifestEditor::Relist(std::span<const ManifestFile> manifests,
+                                                 const std::function<void(ContentFile&)>& edit) const {
+  // Entries take some ten times their stored size, so only this much is sorted at once.
+  constexpr int64_t kSortedBytes = 32 << 20;
+  const auto target_bytes = static_cast<size_t>(property::kManifestBytes.Get(table_.metadata().properties));
+  std::map<Group, std::vector<const ManifestFile*>> groups;
+  for (const ManifestFile& manifest : manifests | std::views::reverse) groups[GroupOf(manifest)].push_back(&manifest);
+
+  std::vector<ManifestFile> result;
+  for (const auto& [group, members] : groups) {
+    for (auto source = members.begin(); source != members.end();) {
+      std::vector<ManifestEntry> entries;
+      for (int64_t bytes = 0; source != members.end() && bytes < kSortedBytes; bytes += (*source++)->length) {
+        table_.StreamEntries(**source, std::nullopt, [&](const ManifestEntry& entry) {
+          if (entry.is_live()) edit(entries.emplace_back(entry).file);
+        });
+      }
+      if (std::ranges::none_of(entries, [](const ManifestEntry& entry) { return entry.file.is_deletion_vector(); })) {
+        std::ranges::stable_sort(entries, [](const ManifestEntry& a, const ManifestEntry& b) {
+          return std::ranges::lexicographical_compare(a.file.partition, b.file.partition, Precedes);
+        });
+      }
+      for (auto next = entries.begin(); next != entries.end();) {
+        ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
+        do {
+          writer.Carry(*next++, EntryStatus::kExisting);
+        } while (next != entries.end() && writer.size() < target_bytes);
+        result.push_back(Store(writer));
+      }
+    }
+  }
+  std::ranges::reverse(result);
+  return result;
+}
+
 std::vector<ManifestFile> ManifestEditor::Merge(std::span<const ManifestFile> manifests) const {
   const Properties& properties = table_.metadata().properties;
   if (property::kMergeManifests.Is(properties, "false")) return {manifests.begin(), manifests.end()};

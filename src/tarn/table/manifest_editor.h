@@ -29,6 +29,10 @@ class ManifestEditor {
   /// Merges small manifests of one spec and content, once there are as many as the table's properties allow.
   [[nodiscard]] std::vector<ManifestFile> Merge(std::span<const ManifestFile> manifests) const;
 
+  /// The live entries of `manifests`, after `edit`, in as few manifests as the target size allows, sorted by partition.
+  [[nodiscard]] std::vector<ManifestFile> Relist(std::span<const ManifestFile> manifests,
+                                                 const std::function<void(ContentFile&)>& edit) const;
+
  private:
   ManifestFile Store(ManifestWriter& writer) const;
   ManifestFile Rewrite(std::span<const ManifestFile> sources,

@@ -105,4 +105,13 @@ ScanPlan PlanScan(const Table& table, std::optional<SnapshotId> snapshot, const 
   return plan;
 }
 
+std::map<std::string, ScanTask> TasksByPath(const Table& table, std::optional<SnapshotId> snapshot) {
+  std::map<std::string, ScanTask> tasks;
+  for (ScanTask& task : PlanScan(table, snapshot, {}).tasks) {
+    const std::string path = task.data.file().path;
+    tasks.try_emplace(path, std::move(task));
+  }
+  return tasks;
+}
+
 }  // namespace tarn

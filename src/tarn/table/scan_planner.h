@@ -38,4 +38,7 @@ void WarmPlan(const Table& table, std::optional<SnapshotId> snapshot);
 [[nodiscard]] ScanPlan PlanScan(const Table& table, std::optional<SnapshotId> snapshot, const Predicate& filter,
                                 std::vector<FieldId> columns = {});
 
+/// Every data file of `snapshot`.
+[[nodiscard]] std::map<std::string, ScanTask> TasksByPath(const Table& table, std::optional<SnapshotId> snapshot);
+
 }  // namespace tarn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,6 +23,19 @@ struct ScanTask {
   ListedFile data;
   std::vector<ListedFile> deletes;  ///< Position delete files, or one deletion vector.
   std::vector<std::shared_ptr<const EqualityDeletes>> equality_deletes;
+
+  [[nodiscard]] bool HasSamePositionDeletes(const ScanTask& other) const {
+    const auto key = [](const ListedFile& listed) { return listed.file().Key(); };
+    return std::ranges::is_permutation(deletes, other.deletes, {}, key, key);
+  }
+
+  /// Those that the manifests show, from delete files that reach this data file alone.
+  [[nodiscard]] int64_t KnownDeletedRows() const {
+    int64_t rows = 0;
+    for (const ListedFile& listed : deletes)
+      rows += listed.file().SingleTarget() != nullptr ? listed.file().record_count : 0;
+    return rows;
+  }
 
   /// The delete files that reach this data file alone, and so are moot without it.
   void CollectOwnDeletes(std::vector<ListedFile>& files) const {

@@ -11,7 +11,9 @@ StagedTable::StagedTable(TableServices& services, const LoadedTable& loaded)
       metadata_file_(loaded.metadata_file),
       start_(loaded.metadata),
       base_(start_),
-      current_(services, loaded.name.ToString(), start_) {}
+      current_(services, loaded.name.ToString(), start_) {
+  if (loaded.confined_to) current_ = current_.ConfinedTo(*loaded.confined_to);
+}
 
 StagedTable::StagedTable(TableServices& services, const TableName& name, TableUpdates creation)
     : first_name_(name),
@@ -58,7 +60,8 @@ ChangeTable StagedTable::Change(int64_t commit_ms) const {
   for (TableUpdate& update : updates) {
     if (auto* add = std::get_if<AddSnapshot>(&update)) add->snapshot.timestamp_ms = commit_ms;
   }
-  return {first_name_, GuardUpdates(base_.get(), std::move(updates)), [this] { ForEachFiles(&PendingFiles::Wait); }};
+  return {first_name_, GuardUpdates(base_.get(), std::move(updates)), [this] { ForEachFiles(&PendingFiles::Wait); },
+          adopted_folders_};
 }
 
 std::optional<SnapshotId> StagedTable::witness() const {

@@ -33,6 +33,9 @@ class StagedTable {
   /// Applies `operation` to table(). If it throws, nothing has changed.
   void Stage(std::unique_ptr<Operation> operation);
 
+  /// See ChangeTable::adopted_folders.
+  void Adopt(const Location& folder) { adopted_folders_.push_back(folder.uri()); }
+
   /// Validates the operations against what was committed since the start, and applies them anew to `latest`.
   void Rebase(const MetadataPtr& latest);
 
@@ -58,6 +61,7 @@ class StagedTable {
   Table current_;
   std::vector<std::unique_ptr<Operation>> operations_;
   TableUpdates updates_;
+  std::vector<std::string> adopted_folders_;
 };
 
 }  // namespace tarn

@@ -35,6 +35,7 @@ class Transaction {
 
   void CreateNamespace(const Namespace& space);
   void DropNamespace(const Namespace& space);
+  void ChangeNamespace(tarn::ChangeNamespace change) { steps_.emplace_back(std::move(change)); }
   StagedTable& CreateTable(const TableName& name, const TableDefinition& definition);
   /// Adopts the table whose current metadata is in `file`. It can be changed once the transaction has committed.
   const Table& RegisterTable(const TableName& name, const Location& file);

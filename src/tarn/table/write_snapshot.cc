@@ -71,7 +71,7 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
   const ManifestEditor editor(base, id_, attempt_files_);
   std::vector<ManifestFile> manifests = added_manifests_;
   manifests.append_range(editor.Remove(*base.Manifests(parent), changes_.removed, changes_.referenced));
-  manifests = editor.Merge(manifests);
+  manifests = changes_.relist ? editor.Relist(manifests, changes_.relist) : editor.Merge(manifests);
 
   const Location list = base.NewFile("metadata", std::format("-snap-{}.avro", id_));
   Snapshot snapshot{.id = id_,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,6 +33,8 @@ struct FileChanges {
   ReadSet reads;
   std::unique_ptr<PendingFiles> written;               ///< Owns the files in `added`.
   int64_t data_sequence_number = kUnassignedSequence;  ///< Of the added data files, if not the snapshot's own.
+  /// If set, the parent's manifests are written anew, and this may correct each file's entry.
+  std::function<void(ContentFile&)> relist;
 };
 
 /// Adds and removes files in one new snapshot. This is every append, delete and overwrite.

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tarn/base/clock.h"
+#include "tarn/storage/object_store.h"
+
+namespace tarn {
+
+/// A file that is to go, unless its table needs it again by then.
+struct Deletion {
+  std::string file;
+  int64_t due_ms = 0;
+};
+
+/// One run of a table service.
+struct ServiceRun {
+  std::string service;
+  int64_t started_ms = 0;
+  int64_t ended_ms = 0;
+  std::string outcome;  ///< `done`, `failed`, `yielded`, or `handed-off` while Spark has it.
+  int64_t files = 0;
+  int64_t bytes = 0;
+  std::string detail;
+};
+
+/// Keeps others' automatic upkeep away from a table. It only saves work: commits are safe without it.
+struct LeaseRequest {
+  std::string holder;
+  int64_t ms = 0;       ///< 0 gives it up.
+  bool forces = false;  ///< It is taken even from another holder.
+};
+
+struct LedgerChange {
+  std::vector<Deletion> condemned;  ///< A file that is on record gets the later time.
+  std::vector<std::string> settled;
+  std::optional<ServiceRun> run;  ///< It replaces the one of that service and start.
+  std::optional<LeaseRequest> lease;
+};
+
+struct LedgerState {
+  std::vector<std::string> own_folders;
+  std::vector<std::string> adopted_folders;
+  std::vector<Deletion> deletions;  ///< Soonest first.
+  std::vector<ServiceRun> runs;     ///< Oldest first.
+
+  /// Whether upkeep may ever delete it.
+  [[nodiscard]] bool Owns(const Location& file) const;
+};
+
+/// What a catalog records of one table's upkeep.
+class Ledger {
+ public:
+  static constexpr int kRunsPerService = 50;
+
+  virtual ~Ledger() = default;
+
+  /// Unless `whole`, it may have only the soonest deletion and each service's last run.
+  [[nodiscard]] virtual LedgerState Read(bool whole) = 0;
+
+  /// Returns false, having changed nothing, if another holds the lease that it asks for.
+  virtual bool Apply(const LedgerChange& change) = 0;
+};
+
+class DatabasePool;
+class GroupCommit;
+class RestSession;
+
+[[nodiscard]] std::shared_ptr<Ledger> OpenSqlLedger(DatabasePool& pool, GroupCommit& writes, Clock& clock,
+                                                    std::string table_id);
+[[nodiscard]] std::shared_ptr<Ledger> OpenRestLedger(RestSession& session, std::string path);
+
+/// For a catalog that keeps none: a file in the table's folder. It grants every lease, and racing changes may be lost,
+/// which only leaves orphans.
+[[nodiscard]] std::shared_ptr<Ledger> OpenStoredLedger(ObjectStore& store, const Location& folder,
+                                                       std::vector<std::string> adopted_folders);
+
+[[nodiscard]] std::string ToJsonText(const LedgerState& state);
+[[nodiscard]] LedgerChange ParseLedgerChange(std::string_view json);
+
+}  // namespace tarn

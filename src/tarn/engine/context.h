@@ -1,0 +1,19 @@
+#pragma once
+
+// All that the layers which use the engine without DuckDB's headers need to know of it.
+
+#include <exception>
+#include <string>
+
+namespace duckdb {
+class ClientContext;
+}
+
+namespace tarn {
+
+using duckdb::ClientContext;  // NOLINT(misc-unused-using-decls)
+
+/// The message of an exception from DuckDB or Tarn, with files under their usual names.
+[[nodiscard]] std::string MessageOf(const std::exception& error);
+
+}  // namespace tarn

@@ -1,0 +1,173 @@
+#include "tarn/maintenance/cleaning.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+#include "tarn/base/text.h"
+#include "tarn/catalog/sql_catalog.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kFilesPerChange = 2000;
+
+/// As in Iceberg, names that start with `_` or `.` are other tools'. `_state` is Tarn's.
+bool IsHidden(std::string_view relative) {
+  if (relative.starts_with("_state/")) relative.remove_prefix(1);
+  return relative.ends_with("version-hint.text") ||
+         std::ranges::any_of(Split(relative, '/'),
+                             [](const std::string& level) { return level.starts_with('_') || level.starts_with('.'); });
+}
+
+/// Notices a file that the table names under another scheme, host or mount point than its folder has.
+class Aliases {
+ public:
+  Aliases(const ReachedFiles& reached, const LedgerState& ledger) {
+    for (const std::string& uri : std::views::keys(reached)) {
+      const Location file(uri);
+      if (!ledger.Owns(file)) elsewhere_.emplace(file.name(), uri);
+    }
+    for (const std::string& folder : ledger.adopted_folders)
+      std::erase_if(elsewhere_, [&, adopted = Location(folder)](const auto& entry) {
+        return adopted.Contains(Location(entry.second));
+      });
+  }
+
+  void Check(const Location& folder, const Location& file) const {
+    const std::string tail = std::format("/{}{}", folder.name(), file.uri().substr(folder.uri().size()));
+    for (auto [same, end] = elsewhere_.equal_range(std::string(file.name())); same != end; ++same) {
+      if (same->second.ends_with(tail))
+        throw Error(ErrorKind::kInvalidInput,
+                    "{} may be the file that it calls {}, so nothing is deleted; rewrite such files with tarn compact "
+                    "--all, and expire the old snapshots",
+                    file.uri(), same->second);
+    }
+  }
+
+ private:
+  std::unordered_multimap<std::string, std::string> elsewhere_;
+};
+
+}  // namespace
+
+void Condemn(Site& site, std::vector<std::string> files, int64_t due_ms) {
+  std::ranges::sort(files);
+  for (const auto& part : files | std::views::chunk(kFilesPerChange)) {
+    LedgerChange change;
+    for (std::string& file : part) change.condemned.push_back({std::move(file), due_ms});
+    site.ledger().Apply(change);
+  }
+}
+
+std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run) {
+  std::vector<std::string> deleted;
+  site.Run("delete", [&](ServiceRun& run) {
+    LedgerState ledger = site.ledger().Read(true);
+    std::erase_if(ledger.deletions, [&](const Deletion& deletion) { return deletion.due_ms > now_ms; });
+    if (ledger.deletions.empty()) return;
+    const Table table = site.Reload();
+    site.RequireGarbageCollection();
+    const ReachedFiles reached = Reach(table, site.metadata_file());
+    const Aliases aliases(reached, ledger);
+    for (const auto& part : ledger.deletions | std::views::chunk(kFilesPerChange)) {
+      LedgerChange change;
+      std::vector<Location> files;
+      for (const Deletion& deletion : part) {
+        change.settled.push_back(deletion.file);
+        if (deletion.file.empty()) continue;
+        const Location file(deletion.file);
+        if (!ledger.Owns(file) || reached.contains(file.uri()) || std::ranges::contains(ledger.own_folders, file.uri()))
+          continue;
+        for (const Location folder :
+             ledger.own_folders | std::views::transform([](const std::string& uri) { return Location(uri); })) {
+          if (folder.Contains(file)) aliases.Check(folder, file);
+        }
+        deleted.push_back(files.emplace_back(file).uri());
+      }
+      if (dry_run) continue;
+      site.store().Delete(files);
+      site.ledger().Apply(change);
+      run.files += std::ssize(files);
+    }
+  });
+  return deleted;
+}
+
+std::vector<StoredObject> UnneededFiles(Site& site) {
+  site.RequireGarbageCollection();
+  const LedgerState ledger = site.ledger().Read(false);
+  // The listing comes first, so that whatever was committed before it ended is seen to be needed.
+  std::vector<std::pair<Location, std::vector<StoredObject>>> listings;
+  for (const std::string& uri : ledger.own_folders) {
+    auto& [folder, files] = listings.emplace_back(Location(uri), std::vector<StoredObject>());
+    site.store().List(folder, [&](const StoredObject& file) {
+      if (!IsHidden(std::string_view(file.uri()).substr(folder.uri().size() + 1)) && ledger.Owns(file))
+        files.push_back(file);
+      return true;
+    });
+  }
+  const Table table = site.Reload();
+  const ReachedFiles reached = Reach(table, site.metadata_file());
+  const Aliases aliases(reached, ledger);
+  std::vector<StoredObject> unneeded;
+  for (auto& [folder, files] : listings) {
+    for (StoredObject& file : files) {
+      if (reached.contains(file.uri())) continue;
+      aliases.Check(folder, file);
+      unneeded.push_back(std::move(file));
+    }
+  }
+  std::ranges::sort(unneeded, {}, &StoredObject::uri);
+  return unneeded;
+}
+
+std::vector<StoredObject> CondemnOrphans(Site& site, std::optional<int64_t> older_than_ms,
+                                         const std::optional<Location>& under, bool dry_run) {
+  constexpr int64_t kSlackMs = 60'000;  // For `now() - INTERVAL 1 DAY`, and a clock that differs a little.
+  const int64_t now_ms = site.NowMs();
+  if (older_than_ms > now_ms - kLeastOrphanAgeMs + kSlackMs)
+    throw Error(ErrorKind::kInvalidInput,
+                "table {}: a file under 24 hours old may belong to a write that is under way; give an earlier time",
+                site.name().ToString());
+  std::vector<StoredObject> orphans;
+  site.Run("clean", [&](ServiceRun& run) {
+    std::unordered_set<std::string> condemned;
+    for (Deletion& deletion : site.ledger().Read(true).deletions) condemned.insert(std::move(deletion.file));
+    orphans = UnneededFiles(site);
+    std::erase_if(orphans, [&](const StoredObject& file) {
+      return file.modified_ms >= older_than_ms.value_or(now_ms - kUsualOrphanAgeMs) || condemned.contains(file.uri()) ||
+             (under && !under->Contains(file));
+    });
+    if (dry_run) return;
+    Condemn(site, {std::from_range, orphans | std::views::transform(&StoredObject::uri)},
+            now_ms + property::kGraceMs.Get(site.policy()));
+    run.outcome = "done";
+    run.files = std::ssize(orphans);
+    for (const StoredObject& file : orphans) run.bytes += file.size_bytes;
+  });
+  return orphans;
+}
+
+std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, bool dry_run) {
+  std::vector<TableName> purged;
+  for (const SqlCatalog::Dropped& dropped : catalog.Purgeable()) {
+    if (!dropped.is_half_purged) {
+      MetadataPtr table;
+      try {
+        table = catalog.files().Read(dropped.metadata_file);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kCorrupt) throw;
+      }
+      const Properties properties = table ? table->properties : Properties();
+      if (property::kCollectGarbage.Is(properties, "false") ||
+          (by_policy && !PolicyOf(catalog, dropped.name.space, properties).contains(property::kSnapshotAgeMs.key)))
+        continue;
+    }
+    if (!dry_run) catalog.PurgeDropped(dropped.id);
+    purged.push_back(dropped.name);
+  }
+  return purged;
+}
+
+}  // namespace tarn

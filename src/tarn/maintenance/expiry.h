@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "tarn/maintenance/reachability.h"
+#include "tarn/maintenance/site.h"
+
+namespace tarn {
+
+/// What is left out comes from the table's policy.
+struct ExpiryRequest {
+  std::optional<int64_t> older_than_ms;
+  std::optional<int64_t> retain_last;
+  std::vector<SnapshotId> snapshots;  ///< If given without `older_than_ms`, no others expire.
+};
+
+struct ExpiryPlan {
+  std::vector<std::string> refs;
+  std::set<SnapshotId> snapshots;
+
+  [[nodiscard]] bool empty() const { return refs.empty() && snapshots.empty(); }
+};
+
+/// Iceberg's rules. Throws Error (kInvalidInput) if a snapshot that is asked for is the head of a branch or tag.
+[[nodiscard]] ExpiryPlan PlanExpiry(const TableMetadata& table, const Properties& policy, const ExpiryRequest& request,
+                                    int64_t now_ms);
+
+/// The plan as updates, which keep each branch's TableState.
+[[nodiscard]] TableUpdates ExpiryUpdates(const TableMetadata& table, const ExpiryPlan& plan);
+
+struct ExpiryResult {
+  int64_t snapshots = 0;
+  std::map<FileRole, int64_t> files;
+  int64_t bytes = 0;
+};
+
+/// Commits, and then records the files that only those snapshots needed, to go after the grace period.
+ExpiryResult Expire(Site& site, const ExpiryRequest& request, bool dry_run);
+
+}  // namespace tarn

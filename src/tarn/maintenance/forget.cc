@@ -1,0 +1,195 @@
+#include "tarn/maintenance/forget.h"
+
+#include <algorithm>
+#include <mutex>
+#include <ranges>
+
+#include "tarn/base/parallel.h"
+#include "tarn/catalog/metadata_files.h"
+#include "tarn/engine/erasure.h"
+#include "tarn/format/manifest_reader.h"
+#include "tarn/format/metadata_json.h"
+#include "tarn/maintenance/cleaning.h"
+#include "tarn/maintenance/expiry.h"
+#include "tarn/maintenance/rewrites.h"
+#include "tarn/table/edit_metadata.h"
+#include "tarn/table/scan_planner.h"
+
+namespace tarn {
+namespace {
+
+class Eraser {
+ public:
+  Eraser(Site& site, const Erasure& erasure) : site_(site), erasure_(erasure) {}
+
+  ErasureCounts Run() {
+    constexpr int kMaxRounds = 20;
+    for (int round = 1;; ++round) {
+      try {
+        site_.Lease(true);
+        if (Advance()) break;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kConflict) throw;
+      }
+      if (round == kMaxRounds)
+        throw Error(ErrorKind::kConflict, "other commits keep bringing such rows; stop their source, and run it again");
+    }
+    Purge();
+    for (const Positions& positions : std::views::values(affected_))
+      counts_.rows += static_cast<int64_t>(positions.cardinality());
+    return counts_;
+  }
+
+ private:
+  /// Takes the next step. Returns whether only the purge is left.
+  bool Advance() {
+    const Table table = site_.Reload();
+    Search(table);
+    CheckNothingBlocks(table);
+    bool rewrote = false;
+    for (const auto& [name, ref] : table.metadata().refs) {
+      if (!Reaches(table, ref.snapshot_id)) continue;
+      RewriteDeletes(site_, name);
+      site_.Change([&](StagedTable& staged) { StageErasure(site_.workshop().context, staged, name, affected_); });
+      // A removed file's entry has its bounds.
+      RewriteManifests(site_, name, true);
+      rewrote = true;
+    }
+    if (rewrote) return false;
+
+    ExpiryPlan plan;
+    for (const Snapshot& snapshot : table.metadata().snapshots) {
+      if (Reaches(table, snapshot.id)) plan.snapshots.insert(snapshot.id);
+    }
+    if (plan.empty()) return true;
+    // Afterwards nothing would tell a second run that these are not some write's own.
+    ReachedFiles files = Reach(table, "");
+    const TableMetadata rest = ApplyUpdates(&table.metadata(), "", ExpiryUpdates(table.metadata(), plan), 0);
+    for (const auto& [uri, file] : Reach(table.With(std::make_shared<const TableMetadata>(rest)), "")) files.erase(uri);
+    Condemn(site_, {std::from_range, std::views::keys(files)}, site_.NowMs() + kLeastOrphanAgeMs);
+    site_.Change([&](StagedTable& staged) {
+      staged.Stage(EditMetadata([&](const TableMetadata& latest) {
+        if (std::ranges::any_of(latest.refs,
+                                [&](const auto& ref) { return plan.snapshots.contains(ref.second.snapshot_id); }))
+          throw Error(ErrorKind::kConflict, "another commit brought back a snapshot that has such rows");
+        TableUpdates updates = ExpiryUpdates(latest, plan);
+        updates.emplace_back(SetProperties{{{std::string(property::kLastErasure), std::to_string(site_.NowMs())}}});
+        return updates;
+      }));
+    });
+    counts_.expired_snapshots += std::ssize(plan.snapshots);
+    return false;
+  }
+
+  /// Looks in the files that have not been searched, and notes the manifests that list one with such rows.
+  void Search(const Table& table) {
+    const TableMatcher matcher(table.metadata(), erasure_.filter);
+    const std::vector<ManifestFile> manifests = AllManifests(table);
+    std::vector<ListedFile> candidates;
+    for (const ManifestFile& manifest : manifests) {
+      if (listed_.contains(manifest.path)) continue;
+      table.StreamEntries(manifest, std::nullopt, [&](const ManifestEntry& entry) {
+        if (entry.file.content == FileContent::kPositionDeletes || !matcher.For(manifest.spec_id).MayMatch(entry.file))
+          return;
+        listed_[manifest.path].push_back(entry.file.path);
+        if (!searched_.contains(entry.file.path)) candidates.push_back({std::make_shared<const ManifestEntry>(entry)});
+      });
+      listed_[manifest.path];
+    }
+    std::ranges::stable_sort(candidates, {}, [](const ListedFile& listed) {
+      return std::pair(std::string_view(listed.file().path), !listed.entry->is_live());
+    });
+    const auto repeats =
+        std::ranges::unique(candidates, {}, [](const ListedFile& listed) { return listed.file().path; });
+    candidates.erase(repeats.begin(), repeats.end());
+
+    std::mutex mutex;
+    ParallelFor(candidates.size(), table.environment().threads, [&](size_t i) {
+      const ListedFile& listed = candidates[i];
+      // If a removed file is gone, its entry may still have such a row's values as bounds.
+      const bool is_gone = !listed.entry->is_live() && !site_.store().Exists(table.Resolve(listed.file().path));
+      Positions positions = is_gone ? Positions() : erasure_.find(table, listed);
+      const std::scoped_lock lock(mutex);
+      searched_.insert(listed.file().path);
+      if (is_gone || !positions.isEmpty()) affected_[listed.file().path] = std::move(positions);
+    });
+  }
+
+  [[nodiscard]] bool Reaches(const Table& table, SnapshotId snapshot) const {
+    return std::ranges::any_of(*table.Manifests(snapshot), [&](const ManifestFile& manifest) {
+      return std::ranges::any_of(listed_.at(manifest.path),
+                                 [&](const std::string& path) { return affected_.contains(path); });
+    });
+  }
+
+  void CheckNothingBlocks(const Table& table) const {
+    for (const auto& [name, ref] : table.metadata().refs) {
+      if (ref.is_tag && Reaches(table, ref.snapshot_id))
+        throw Error(ErrorKind::kInvalidInput, "the tag {} keeps such rows; drop it first", name);
+    }
+    const LedgerState ledger = site_.ledger().Read(false);
+    for (const auto& [path, positions] : affected_) {
+      if (!positions.isEmpty() && !ledger.Owns(Location(path)))
+        throw Error(ErrorKind::kInvalidInput,
+                    "such rows are in {}, which it adopted, and Tarn never deletes that; run tarn compact --all, "
+                    "expire the old snapshots, and delete the file yourself",
+                    path);
+    }
+  }
+
+  /// A commit may write a manifest and then merge it into another, which leaves it in no snapshot.
+  [[nodiscard]] bool ListsAffectedFile(const StoredObject& file) const {
+    if (!file.name().ends_with(".avro") || file.Parent().name() != "metadata") return false;
+    bool lists = false;
+    try {
+      const std::string bytes = site_.store().Read(file, kMaxMetadataBytes);
+      DecodeManifest(bytes, DescribeManifest(file.uri(), bytes, {}), site_.table().metadata(), std::vector<FieldId>(),
+                     [&](const ManifestEntry& entry) { lists |= affected_.contains(entry.file.path); });
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kIo) throw;
+    }
+    return lists;
+  }
+
+  void Purge() {
+    std::set<std::string> condemned;
+    for (Deletion& deletion : site_.ledger().Read(true).deletions) condemned.insert(std::move(deletion.file));
+    const int64_t now_ms = site_.NowMs();
+    const std::vector<StoredObject> unneeded = UnneededFiles(site_);
+    const int64_t version = MetadataVersion(Location(site_.metadata_file()).name());
+    std::vector<std::string> due;
+    for (const StoredObject& file : unneeded) {
+      const bool is_superseded = file.name().ends_with(".metadata.json") && MetadataVersion(file.name()) < version;
+      const bool goes = file.modified_ms < now_ms - kLeastOrphanAgeMs || is_superseded ||
+                        condemned.contains(file.uri()) || ListsAffectedFile(file);
+      if (goes) due.push_back(file.uri());
+    }
+    Condemn(site_, due, now_ms);
+    counts_.deleted_files = std::ssize(Sweep(site_, INT64_MAX, false));
+    counts_.young_files = std::ssize(unneeded) - std::ssize(due);
+    DropIndex(site_.workshop().context, site_.table());
+  }
+
+  Site& site_;
+  const Erasure& erasure_;
+  std::map<std::string, std::vector<std::string>> listed_;  ///< For each manifest, its files that may have such rows.
+  std::set<std::string> searched_;
+  std::map<std::string, Positions> affected_;
+  ErasureCounts counts_;
+};
+
+}  // namespace
+
+ErasureCounts Forget(Site& site, const Erasure& erasure) {
+  ErasureCounts counts;
+  site.Run("forget", [&](ServiceRun& run) {
+    site.RequireGarbageCollection();
+    counts = Eraser(site, erasure).Run();
+    run.outcome = "done";
+    run.files = counts.deleted_files;
+    run.detail = std::format("{} snapshots", counts.expired_snapshots);
+  });
+  return counts;
+}
+
+}  // namespace tarn

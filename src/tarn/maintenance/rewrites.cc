@@ -1,0 +1,131 @@
+#include "tarn/maintenance/rewrites.h"
+
+#include <ranges>
+
+#include "tarn/base/text.h"
+#include "tarn/table/scan_planner.h"
+#include "tarn/table/write_snapshot.h"
+
+namespace tarn {
+namespace {
+
+/// Those of the files of `groups` that are still live, with the deletes that they have now.
+std::vector<FileGroup> Refreshed(const Table& table, std::span<const FileGroup> groups) {
+  std::map<std::string, ScanTask> live = TasksByPath(table, table.metadata().Head());
+  std::vector<FileGroup> fresh;
+  for (const FileGroup& group : groups) {
+    FileGroup files;
+    for (const ScanTask& task : group) {
+      if (auto now = live.extract(task.data.file().path)) files.push_back(std::move(now.mapped()));
+    }
+    if (!files.empty()) fresh.push_back(std::move(files));
+  }
+  return fresh;
+}
+
+CompactionCounts CompactPart(Site& site, const CompactionJob& job, std::span<const FileGroup> part) {
+  const Workshop& workshop = site.workshop();
+  std::shared_ptr<const CompactionCounts> counts;
+  try {
+    site.Change([&](StagedTable& staged) {
+      const Table& table = staged.table();
+      counts = StageCompaction(workshop.context, staged, Refreshed(table, part),
+                               workshop.bind_order(table.metadata(), job.sort_order), job.target_bytes, job.gives_way);
+    });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConflict) throw;
+    return {};
+  }
+  return *counts;
+}
+
+}  // namespace
+
+CompactionCounts CompactGroups(Site& site, const CompactionJob& job) {
+  CompactionCounts total;
+  site.Run("compact", [&](ServiceRun& run) {
+    for (auto first = job.groups.begin(), end = first; first != job.groups.end(); first = end) {
+      int64_t files = 0;
+      for (int64_t bytes = 0; end != job.groups.end() && bytes < job.part_bytes; ++end) {
+        bytes += BytesOf(*end);
+        files += std::ssize(*end);
+      }
+      const CompactionCounts part = CompactPart(site, job, {first, end});
+      run.files = total.rewritten_files += part.rewritten_files;
+      run.bytes = total.rewritten_bytes += part.rewritten_bytes;
+      total.added_files += part.added_files;
+      total.removed_delete_files += part.removed_delete_files;
+      total.abandoned_files += files - part.rewritten_files;
+      if (part.rewritten_files > 0 && job.on_commit) job.on_commit(total);
+    }
+    if (total.abandoned_files > 0 && run.files == 0) run.outcome = "yielded";
+    run.detail = std::format("{} new files, {} abandoned", total.added_files, total.abandoned_files);
+  });
+  return total;
+}
+
+CompactionCounts CompactOnSpark(Site& site, const SparkJob& job) {
+  CompactionCounts total;
+  site.Run("compact", [&](ServiceRun& run) {
+    const int64_t last_number = site.Reload().metadata().last_sequence_number;
+    const int64_t last_ms = site.table().metadata().last_updated_ms;
+    run.outcome = "handed-off";
+    run.detail = "on Spark";
+    site.ledger().Apply({.run = run});
+    site.workshop().hooks.spark(job, [&] { site.Lease(true); });
+    const Table table = site.Reload();
+    for (const Snapshot& snapshot : table.metadata().snapshots) {
+      const bool is_new = table.metadata().format_version > 1 ? snapshot.sequence_number > last_number
+                                                              : snapshot.timestamp_ms > last_ms;
+      if (!is_new || snapshot.operation() != "replace" || snapshot.Summary("engine-name") == "tarn") continue;
+      const auto count = [&](std::string_view key) { return ParseNumber<int64_t>(snapshot.Summary(key)).value_or(0); };
+      run.files = total.rewritten_files += count("deleted-data-files");
+      run.bytes = total.rewritten_bytes += count("removed-files-size");
+      total.added_files += count("added-data-files");
+      total.removed_delete_files += count("removed-delete-files");
+    }
+    run.outcome = "done";
+  });
+  return total;
+}
+
+DeleteRewriteCounts RewriteDeletes(Site& site, const std::string& branch) {
+  std::shared_ptr<const DeleteRewriteCounts> counts;
+  site.Run("rewrite-deletes", [&](ServiceRun& run) {
+    site.Change([&](StagedTable& staged) { counts = StageDeleteRewrite(site.workshop().context, staged, branch); });
+    run.files = counts->rewritten_files;
+    run.bytes = counts->rewritten_bytes;
+    run.detail = std::format("{} new delete files", counts->added_files);
+  });
+  return *counts;
+}
+
+int64_t FewestManifests(const TableMetadata& table, const std::vector<ManifestFile>& manifests) {
+  std::map<std::pair<bool, SpecId>, int64_t> bytes;
+  for (const ManifestFile& manifest : manifests) bytes[{manifest.holds_deletes, manifest.spec_id}] += manifest.length;
+  int64_t count = 0;
+  for (const int64_t sum : std::views::values(bytes))
+    count += (sum / property::kManifestBytes.Get(table.properties)) + 1;
+  return count;
+}
+
+ManifestCounts RewriteManifests(Site& site, const std::string& branch, bool all) {
+  ManifestCounts counts;
+  site.Run("rewrite-manifests", [&](ServiceRun& run) {
+    site.Change([&](StagedTable& staged) {
+      const ManifestList manifests = staged.table().Manifests(staged.table().metadata().Head(branch));
+      std::set<std::pair<bool, SpecId>> kinds;
+      for (const ManifestFile& manifest : *manifests) kinds.emplace(manifest.holds_deletes, manifest.spec_id);
+      if (kinds.size() == manifests->size() && (!all || kinds.empty())) return;
+      staged.Stage(std::make_unique<WriteSnapshot>(
+          site.workshop().environment(),
+          FileChanges{.destination = {branch}, .summary = {{"operation", "replace"}}, .relist = [](ContentFile&) {}}));
+      run.files = std::ssize(*manifests);
+      for (const ManifestFile& manifest : *manifests) run.bytes += manifest.length;
+    });
+    if (run.files > 0) counts = {run.files, std::ssize(*site.table().Manifests(site.table().metadata().Head(branch)))};
+  });
+  return counts;
+}
+
+}  // namespace tarn

@@ -1,0 +1,98 @@
+#include "tarn/maintenance/scheduler.h"
+
+#include <ranges>
+
+#include "tarn/maintenance/upkeep.h"
+
+namespace tarn {
+namespace {
+
+constexpr int kTablesPerClaim = 64;
+constexpr int64_t kClaimMs = 600'000;
+constexpr int64_t kLeaseWaitMs = 10'000;
+/// After this much a table goes to the back of the queue, where its own commit has put it.
+constexpr int64_t kTurnBytes = int64_t{4} << 30;
+
+void Release(SqlCatalog& catalog, const ClaimedTable& table, int64_t due_ms) {
+  catalog.writes().Run([&](Database& database) {
+    database.Run("UPDATE upkeep SET due_ms = $2 WHERE table_id = $1 AND (due_ms = $3 OR due_ms > $2)", table.id, due_ms,
+                 table.until_ms);
+  });
+}
+
+/// Runs `work`. If that fails, the table stays claimed, and so waits.
+void WithSite(const Workshop& workshop, const ClaimedTable& table, const std::function<void(Site&)>& work) {
+  try {
+    Site site(workshop, table.name);
+    work(site);
+  } catch (const std::exception& error) {
+    const int64_t now_ms = workshop.environment().clock.NowMs();
+    if (workshop.hooks.on_run)
+      workshop.hooks.on_run(table.name, {"plan", now_ms, now_ms, "failed", 0, 0, MessageOf(error)});
+  }
+}
+
+UpkeepPlan Plan(Site& site) {
+  UpkeepPlan plan;
+  site.Run("plan", [&](ServiceRun&) { plan = PlanUpkeep(site, false); });
+  return plan;
+}
+
+}  // namespace
+
+std::vector<ClaimedTable> ClaimDueTables(SqlCatalog& catalog, Clock& clock, std::chrono::milliseconds delay) {
+  const int64_t now_ms = clock.NowMs();
+  const auto due = [&](Database& database) {
+    return database.Run(
+        "SELECT id, namespace, name FROM upkeep JOIN tables ON id = table_id WHERE due_ms <= $1 AND held_until_ms <= "
+        "$2 ORDER BY due_ms LIMIT $3",
+        now_ms - delay.count(), now_ms, kTablesPerClaim);
+  };
+  std::vector<ClaimedTable> claimed;
+  if (due(*catalog.database().Take()).empty()) return claimed;
+  catalog.writes().Run([&](Database& database) {
+    for (const Database::Row& row : due(database)) {
+      claimed.push_back({row[0], {rows::FromKey(row[1]), row[2]}, now_ms + kClaimMs});
+      database.Run("UPDATE upkeep SET due_ms = $2 WHERE table_id = $1", row[0], now_ms + kClaimMs);
+    }
+  });
+  return claimed;
+}
+
+void ServeTables(SqlCatalog& catalog, const Workshop& workshop, const std::vector<ClaimedTable>& tables,
+                 const std::function<bool()>& is_stopping) {
+  std::multimap<double, const ClaimedTable*, std::greater<>> queue;
+  for (const ClaimedTable& table : tables) {
+    if (is_stopping()) {
+      queue.emplace(0, &table);
+      continue;
+    }
+    WithSite(workshop, table, [&](Site& site) {
+      const UpkeepPlan plan = Plan(site);
+      if (plan.empty())
+        Release(catalog, table, plan.next_ms);
+      else
+        queue.emplace(plan.priority, &table);
+    });
+  }
+  for (const ClaimedTable* table : std::views::values(queue)) {
+    if (is_stopping()) {
+      Release(catalog, *table, 0);
+      continue;
+    }
+    WithSite(workshop, *table, [&](Site& site) {
+      UpkeepPlan plan = Plan(site);
+      const bool may_hand_off = workshop.hooks.spark && site.policy().contains(property::kSparkBytes.key);
+      int64_t left = may_hand_off ? INT64_MAX : kTurnBytes;
+      std::erase_if(plan.groups,
+                    [&](const FileGroup& group) { return std::exchange(left, left - BytesOf(group)) <= 0; });
+      // A turn that did any work is followed by a look at what it left.
+      const int64_t next_ms = plan.empty() ? plan.next_ms : site.NowMs() + kLeaseWaitMs;
+      const bool has_spark_job = may_hand_off && !plan.groups.empty();
+      RunUpkeep(site, std::move(plan));
+      Release(catalog, *table, has_spark_job ? site.NowMs() + kClaimMs : next_ms);
+    });
+  }
+}
+
+}  // namespace tarn

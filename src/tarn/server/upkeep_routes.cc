@@ -1,0 +1,38 @@
+#include "tarn/catalog/ledger.h"
+#include "tarn/catalog/rest_json.h"
+#include "tarn/server/call.h"
+
+namespace tarn {
+
+// A table's ledger, for a client that does its upkeep. Whoever deletes a file on it first checks that the table owns it
+// and does not need it, so it is no more trusted than the table's manifests.
+
+namespace {
+
+std::shared_ptr<Ledger> LedgerOf(const Call& call) {
+  const rows::Entry entry = call.Entry();
+  if (const std::string* uuid = call.Parameter("uuid"); uuid != nullptr && *uuid != entry.uuid)
+    throw Error(ErrorKind::kConflict, "another commit dropped or renamed {}", call.name().ToString());
+  return OpenSqlLedger(call.catalog().database(), call.catalog().writes(), call.environment().clock, entry.id);
+}
+
+Reply Read(const Call& call) { return {.body = ToJsonText(LedgerOf(call)->Read(call.Parameter("whole") != nullptr))}; }
+
+Reply Change(const Call& call) {
+  LedgerChange change;
+  try {
+    change = ParseLedgerChange(call.Body().dump());
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kInvalidInput, "the request is malformed: {}", error.what());
+  }
+  return Reply::Of({{"applied", LedgerOf(call)->Apply(change)}});
+}
+
+}  // namespace
+
+std::vector<Route> UpkeepRoutes() {
+  return {{rest::kLedgerEndpoint, "read-upkeep", Rule::kSelect, Read},
+          {"POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/upkeep", "record-upkeep", Rule::kModify, Change}};
+}
+
+}  // namespace tarn

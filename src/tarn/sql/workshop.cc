@@ -1,0 +1,64 @@
+#include "tarn/sql/workshop.h"
+
+#include "tarn/base/text.h"
+#include "tarn/engine/space_curve.h"
+#include "tarn/sql/lake_table.h"
+#include "tarn/sql/statement_options.h"
+#include "tarn/sql/table_clauses.h"
+#include "tarn/sql/table_names.h"
+
+namespace tarn {
+namespace {
+
+std::optional<Workshop>& Stored(ClientContext& context) {
+  return StateOf<std::optional<Workshop>>(context, "tarn_workshop");
+}
+
+size_t CurveColumn(const Schema& schema, Tokens& tokens) {
+  const std::string name = Join(tokens.TakeDottedName(), ".");
+  const Field* column = FindField(schema.fields, name);
+  if (column == nullptr || !column->type.is_ordered())
+    throw Error(ErrorKind::kInvalidInput,
+                "zorder and hilbert take top-level columns whose values have an order, and {} is not one", name);
+  return column - schema.fields.data();
+}
+
+}  // namespace
+
+const Workshop& WorkshopOf(ClientContext& context) {
+  const std::optional<Workshop>& workshop = Stored(context);
+  if (!workshop) throw Error(ErrorKind::kUnsupported, "a check or an assertion cannot use a table service");
+  return *workshop;
+}
+
+void OpenWorkshop(ClientContext& context, Catalog& catalog, TableServices& services, const UpkeepHooks& hooks) {
+  Stored(context).emplace(catalog, services, context, BindRowOrder, hooks);
+}
+
+std::unique_ptr<Site> SiteOf(ClientContext& context, const std::string& name) {
+  if (!context.transaction.IsAutoCommit())
+    throw Error(ErrorKind::kInvalidInput, "this service makes its own commits to table {}; call it outside BEGIN",
+                name);
+  return std::make_unique<Site>(WorkshopOf(context),
+                                FindLakeTable(context, ParseDottedName(name)).staged().first_name());
+}
+
+RowOrder BindRowOrder(const TableMetadata& table, const std::string& text) {
+  RowOrder order;
+  if (text.empty()) return order;
+  Tokens tokens(text);
+  if (tokens.IsAt("zorder (") || tokens.IsAt("hilbert (")) {
+    order.curve = tokens.Next().Is("zorder") ? Curve::kZOrder : Curve::kHilbert;
+    tokens.List([&] { order.curve_columns.push_back(CurveColumn(table.schema(), tokens)); });
+    if (order.curve_columns.empty() || order.curve_columns.size() > SpaceCurve::kMaxColumns)
+      throw Error(ErrorKind::kInvalidInput, "zorder and hilbert take from 1 to {} columns", SpaceCurve::kMaxColumns);
+  } else {
+    std::vector<ColumnTransform> fields;
+    tokens.Items([&] { fields.push_back(ParseSortField(tokens)); });
+    order.sort = BindSortOrder(table.schema(), fields);
+  }
+  tokens.ExpectEnd();
+  return order;
+}
+
+}  // namespace tarn

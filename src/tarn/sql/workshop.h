@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "tarn/maintenance/site.h"
+
+namespace tarn {
+
+/// What table services need of a session's lake.
+[[nodiscard]] const Workshop& WorkshopOf(ClientContext& context);
+void OpenWorkshop(ClientContext& context, Catalog& catalog, TableServices& services, const UpkeepHooks& hooks);
+
+/// The table that SQL knows by `name`. Throws inside BEGIN, since services commit by themselves.
+[[nodiscard]] std::unique_ptr<Site> SiteOf(ClientContext& context, const std::string& name);
+
+/// See Workshop::bind_order.
+[[nodiscard]] RowOrder BindRowOrder(const TableMetadata& table, const std::string& text);
+
+}  // namespace tarn
