@@ -55,7 +55,7 @@ class Source:
 
 def describe(entry: dict[str, str]) -> Source:
     flags = compile_flags(entry["command"])
-    command = [TOOLS / "x86_64-conda-linux-gnu-g++", *flags, "-MM", entry["file"]]
+    command = [str(TOOLS / "x86_64-conda-linux-gnu-g++"), *flags, "-MM", entry["file"]]
     rule = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     digest = hashlib.sha256(f"{TOOLS} {flags}".replace(str(ROOT), "").encode())
     for path in [str(ROOT / ".clang-tidy"), *shlex.split(rule.replace("\\\n", " "))[1:]]:

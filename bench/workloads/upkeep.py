@@ -35,7 +35,8 @@ def run(settings: Settings) -> list[Finding]:
         WHERE status = 1 AND data_file.content = 0 AND operation = '{}')"""
     rewritten, ingested = (tarn.value(written.format(operation)) for operation in ("replace", "overwrite"))
     print(
-        f"\nAfter {BATCHES} upserts of {BATCH:,} rows into {ROWS:,}\nScan: {kept:.3f} s\nA fresh copy's: {fresh:.3f} s\n"
+        f"\nAfter {BATCHES} upserts of {BATCH:,} rows into {ROWS:,}\n"
+        f"Scan: {kept:.3f} s\nA fresh copy's: {fresh:.3f} s\n"
         f"First upserts: {first:.3f} s\nLast: {last:.3f} s\nMean, with upkeep: {statistics.mean(seconds):.3f} s\n"
         f"Bytes rewritten for each one ingested: {rewritten / ingested:.1f}"
     )

@@ -73,7 +73,7 @@ def _prepare(settings: Settings, rows: int) -> Lake:
 
 
 def feed(tarn: Tarn, batches: Iterable[int], size: int) -> list[float]:
-    """Sends each batch to one ingest once the last is committed. Gives the seconds from its first byte to its commit."""
+    """Sends each batch to one ingest once the last is committed. Times each from its first byte to its commit."""
     with tarn.start("ingest", "t", "-", "--commit-records", str(size)) as process:
 
         def send(text: str) -> None:

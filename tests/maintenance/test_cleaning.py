@@ -153,7 +153,8 @@ def test_dropped_tables_are_purged_on_request_or_by_a_retention(tarn):
 def test_forget_leaves_no_trace(tarn, spark, version, mode):
     tarn.sql(
         f"""CREATE TABLE t (id INT PRIMARY KEY, email VARCHAR, n INT) PARTITIONED BY (truncate(20, email))
-        WITH ('format-version' = {version}, 'write.update.mode' = '{mode}', 'commit.manifest.min-count-to-merge' = 2)""",
+        WITH ('format-version' = {version}, 'write.update.mode' = '{mode}',
+        'commit.manifest.min-count-to-merge' = 2)""",
         "INSERT INTO t VALUES (0, 'first', 0)",
         f"INSERT INTO t VALUES (1, 'a', 0), (2, '{SENTINEL}', 0)",
         "ALTER TABLE t DROP PARTITION FIELD truncate(20, email)",

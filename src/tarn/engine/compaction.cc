@@ -9,7 +9,6 @@
 #include "tarn/engine/group_rewrite.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/engine/table_index.h"
-#include "tarn/table/changelog.h"
 #include "tarn/table/write_snapshot.h"
 
 namespace tarn {
@@ -79,9 +78,11 @@ class Compaction final : public Operation {
 
  private:
   void AbandonGroups(const Table& base, const std::map<std::string, ScanTask>& live) {
-    const bool has_equality_deletes = std::ranges::contains(
-        CompareSnapshots(base, start_snapshot_.id, base.metadata().Head()).added, FileContent::kEqualityDeletes,
-        [](const ListedFile& listed) { return listed.file().content; });
+    const bool has_equality_deletes = std::ranges::any_of(std::views::values(live), [&](const ScanTask& task) {
+      return std::ranges::any_of(task.equality_deletes, [&](const auto& set) {
+        return set->newest_sequence_number > start_snapshot_.sequence_number;
+      });
+    });
     // An equality delete reaches only its own spec, so it cannot follow a row into another.
     const auto is_lost = [&](const ScanTask& input) {
       return !live.contains(input.data.file().path) ||

@@ -102,11 +102,19 @@ std::map<std::string, Positions> RowFollower::DeletedPositions() const {
   return deleted;
 }
 
+// It runs after its connection's transaction has ended, and sorting rows needs one.
 FileChanges RowFollower::Follow(const Table& latest) const {
+  const duckdb::Connection helper(*context_.db);
+  FileChanges changes;
+  helper.context->RunFunctionInTransaction([&] { changes = Relocate(*helper.context, latest); });
+  return changes;
+}
+
+FileChanges RowFollower::Relocate(ClientContext& context, const Table& latest) const {
   const TableMetadata& table = latest.metadata();
   const auto source =
       std::make_shared<ScanSource>(latest, table.ParentFor(destination_.branch), table.current_schema_id);
-  TableMutation mutation(context_, source, &property::kDelete);
+  TableMutation mutation(context, source, &property::kDelete);
   const auto live = TasksByPath(latest, source->snapshot);
   const std::vector<Field> fields = WrittenFields(base_.metadata(), true);
 
@@ -114,7 +122,7 @@ FileChanges RowFollower::Follow(const Table& latest) const {
   std::vector<KeyHash> moved;
   std::set<std::string> partitions;
   std::set<SpecId> specs;
-  const RowHasher old_rows(context_, base_, fields, changed_);
+  const RowHasher old_rows(context, base_, fields, changed_);
   for (const ScanTask& task : changed_) {
     const ContentFile& file = task.data.file();
     if (const auto now = live.find(file.path); now != live.end()) {
@@ -136,7 +144,7 @@ FileChanges RowFollower::Follow(const Table& latest) const {
   }
   std::vector<uint32_t> found(moved.size());  // For the first of equal hashes: how many of them.
   size_t missing = moved.size();
-  const RowHasher new_rows(context_, latest, fields, arrived);
+  const RowHasher new_rows(context, latest, fields, arrived);
   for (const ScanTask& task : arrived) {
     if (missing == 0) break;
     Positions positions;

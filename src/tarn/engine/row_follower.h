@@ -28,6 +28,7 @@ class RowFollower {
   [[nodiscard]] FileChanges Follow(const Table& latest) const;
 
  private:
+  [[nodiscard]] FileChanges Relocate(ClientContext& context, const Table& latest) const;
   [[nodiscard]] std::map<std::string, Positions> DeletedPositions() const;
 
   ClientContext& context_;

@@ -84,8 +84,7 @@ void SpaceCurve::Place(DataChunk& rows, const std::vector<size_t>& columns, Vect
     const SortKeys keys(rows.data[columns[axis]], rows.size());
     const std::vector<std::string>& sample = samples_[axis];
     for (idx_t row = 0; row < rows.size(); ++row) {
-      const uint64_t rank =
-          std::ranges::lower_bound(sample, keys.At(row), std::less<std::string_view>()) - sample.begin();
+      const uint64_t rank = std::ranges::lower_bound(sample, keys.At(row), std::less<>()) - sample.begin();
       points[(row * width) + axis] =
           std::min<uint64_t>((rank << bits_) / std::max<size_t>(sample.size(), 1), (1U << bits_) - 1);
     }

@@ -165,6 +165,7 @@ class Upsert::Batch {
     }
     if (matches.empty()) return;
     std::vector<ScanColumn> wanted;
+    wanted.reserve(columns.size());
     for (const size_t column : columns) wanted.push_back({upsert_.fields_[column]});
     const ScanRequest request(upsert_.context_, source_->table, wanted);
     DataChunk whole;

@@ -98,7 +98,7 @@ class Checker {
   }
 
   /// For damage that leaves the rows of main unknown.
-  Fault Beyond(const std::string& file, const std::string& problem) const {
+  [[nodiscard]] Fault Beyond(const std::string& file, const std::string& problem) const {
     for (const Snapshot* snapshot : Ancestry(table_.metadata(), head_) | std::views::drop(1)) {
       if (lacking_.at(snapshot->id).empty() && !Has(*snapshot, file))
         return {

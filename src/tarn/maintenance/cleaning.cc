@@ -100,7 +100,8 @@ std::vector<StoredObject> UnneededFiles(Site& site) {
   // The listing comes first, so that whatever was committed before it ended is seen to be needed.
   std::vector<std::pair<Location, std::vector<StoredObject>>> listings;
   for (const std::string& uri : ledger.own_folders) {
-    auto& [folder, files] = listings.emplace_back(Location(uri), std::vector<StoredObject>());
+    const Location folder(uri);
+    std::vector<StoredObject>& files = listings.emplace_back(folder, std::vector<StoredObject>()).second;
     site.store().List(folder, [&](const StoredObject& file) {
       if (!IsHidden(std::string_view(file.uri()).substr(folder.uri().size() + 1)) && ledger.Owns(file))
         files.push_back(file);

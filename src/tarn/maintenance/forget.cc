@@ -47,8 +47,8 @@ class Eraser {
     Search(table);
     CheckNothingBlocks(table);
     bool rewrote = false;
-    for (const auto& [name, ref] : table.metadata().refs) {
-      if (!Reaches(table, ref.snapshot_id)) continue;
+    for (const std::string& name : std::views::keys(table.metadata().refs)) {
+      if (!Reaches(table, table.metadata().refs.at(name).snapshot_id)) continue;
       RewriteDeletes(site_, name);
       site_.Change([&](StagedTable& staged) { StageErasure(site_.workshop().context, staged, name, affected_); });
       // A removed file's entry has its bounds.

@@ -50,7 +50,7 @@ void ForEachRow(const RecordBlock& block, const RowShape& shape, const std::func
 /// Variants go through their own type on the way to their stored bytes.
 Vector Stored(ClientContext& context, Vector& values, const Field& column, idx_t count) {
   const LogicalType type = ToDuckType(StoredForm(column).type);
-  if (type == values.GetType()) return Vector(values);
+  if (type == values.GetType()) return {values};
   Vector stored(type);
   duckdb::VectorOperations::Cast(context, values, stored, count);
   return stored;
@@ -97,7 +97,7 @@ class BlockConverter {
   }
 
  private:
-  void Reject(size_t index, std::string cause) {
+  void Reject(size_t index, const std::string& cause) {
     bad_.try_emplace(index, block_.PlaceOf(index).ToString(),
                      std::string(block_.text.TextOf(block_.text.records[index])), std::move(cause));
   }

@@ -172,7 +172,9 @@ bool NeedsValidator(const StagedTable& staged) {
 }  // namespace
 
 void RunValidators(ClientContext& context, const std::shared_ptr<Transaction>& changes) {
-  for (const auto& [name, staged] : changes->ChangedTables()) {
+  for (const auto& entry : changes->ChangedTables()) {
+    const TableName& name = entry.first;
+    StagedTable* staged = entry.second;
     if (!NeedsValidator(*staged)) continue;
     WithContext([&] { return "nothing was committed to table " + name.ToString(); },
                 [&] { Validator(context, changes, name, *staged).Run(); });
