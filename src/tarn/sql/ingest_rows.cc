@@ -99,7 +99,7 @@ class BlockConverter {
  private:
   void Reject(size_t index, const std::string& cause) {
     bad_.try_emplace(index, block_.PlaceOf(index).ToString(),
-                     std::string(block_.text.TextOf(block_.text.records[index])), std::move(cause));
+                     std::string(block_.text.TextOf(block_.text.records[index])), cause);
   }
 
   /// Fills `values_`.
