@@ -22,7 +22,8 @@ target_precompile_headers(tarn_engine PRIVATE engine/duckdb.h)
 tarn_layer(ingest PUBLIC tarn_catalog PRIVATE simdjson::simdjson nlohmann_json::nlohmann_json ${ICONV_LIBRARY} ${KAFKA_LIBRARY})
 tarn_layer(access PUBLIC tarn_catalog PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 target_include_directories(tarn_access SYSTEM PRIVATE ${JWT_HEADERS})
-tarn_layer(maintenance PUBLIC tarn_engine)
+tarn_layer(interop PUBLIC tarn_engine PRIVATE simdjson::simdjson nlohmann_json::nlohmann_json)
+tarn_layer(maintenance PUBLIC tarn_interop)
 tarn_layer(sql PUBLIC tarn_maintenance tarn_ingest tarn_access)
 use_duckdb(tarn_sql)
 target_precompile_headers(tarn_sql REUSE_FROM tarn_engine)
@@ -34,7 +35,7 @@ tarn_layer(cli PUBLIC tarn_sql tarn_server CLI11::CLI11 PRIVATE indicators::indi
 
 # Under the sanitizers, optimising pays only for the parsers that are fuzzed.
 if(TARN_FUZZ)
-  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_index tarn_engine tarn_ingest tarn_access tarn_maintenance tarn_sql tarn_server
+  set_property(TARGET tarn_storage tarn_catalog tarn_table tarn_data tarn_index tarn_engine tarn_ingest tarn_access tarn_interop tarn_maintenance tarn_sql tarn_server
     APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
 endif()
 

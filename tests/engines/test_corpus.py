@@ -7,20 +7,38 @@ import json
 import os
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from harness.tarn import literal, parse_results
 
 FOLDER = Path(os.environ.get("TARN_CORPUS", "corpus")).resolve()
 INDEX = FOLDER / "cases.json"
-CASES = [case for case in json.loads(INDEX.read_text()) if case["format"] == "iceberg"] if INDEX.exists() else []
+CASES = json.loads(INDEX.read_text()) if INDEX.exists() else []
 ABSENT = pytest.param(None, marks=pytest.mark.skip("there is no corpus; set TARN_CORPUS to its folder"), id="absent")
 
 
-@pytest.mark.parametrize("case", [pytest.param(case, id=case["name"]) for case in CASES] or [ABSENT])
-def test_case(tarn, case):
-    scan = f"iceberg_scan({literal(FOLDER / case['path'])}, allow_moved_paths => true)"
+def cases(*formats):
+    chosen = [pytest.param(case, id=case["name"]) for case in CASES if case["format"] in formats]
+    return pytest.mark.parametrize("case", chosen or [ABSENT])
+
+
+def check(tarn, case, relation):
     queries = [check["sql"] for check in case["checks"]]
-    done = tarn.script("SET TimeZone = 'UTC'", f"CREATE TEMP VIEW t AS FROM {scan}", *queries)
+    done = tarn.script("SET TimeZone = 'UTC'", f"CREATE TEMP VIEW t AS FROM {relation}", *queries)
     for check, rows in zip(case["checks"], parse_results(done.stdout), strict=True):
         assert [list(row.values()) for row in rows] == check["rows"], check["sql"]
+
+
+@cases("iceberg", "delta", "hudi")
+def test_in_place(tarn, case):
+    options = ", allow_moved_paths => true" if case["format"] == "iceberg" else ""
+    check(tarn, case, f"{case['format']}_scan({literal(FOLDER / case['path'])}{options})")
+
+
+@cases("delta", "hudi")
+def test_imported(tarn, spark, case):
+    tarn.run("import", "imported", FOLDER / case["path"], "--verify")
+    check(tarn, case, "imported")
+    pq.write_table(spark.read(tarn.metadata_file("imported")), tarn.folder / "spark.parquet")
+    check(tarn, case, "'spark.parquet'")

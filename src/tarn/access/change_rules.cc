@@ -45,6 +45,7 @@ class Judge {
   void operator()(const DropNamespace& change) { caller_.Require(kDrop, Securable::Of(change.space)); }
 
   void operator()(const ChangeTable& change) {
+    if (!change.adopted_folders.empty()) caller_.RequireAdministrator("adopt the files of another folder");
     const TableUpdates& updates = change.change.updates;
     std::string id;
     if (change.change.creates_table()) {

@@ -62,14 +62,14 @@ Target Parse(const std::string& url, const S3Settings& store) {
 }
 
 /// Stores disagree on what `..`, backslashes and spaces around a level mean.
-void CheckInside(const StorageScope& scope, const std::string& bucket, const std::string& key) {
+void CheckInside(std::span<const Location> folders, const std::string& bucket, const std::string& key) {
   const std::string path = std::format("{}/{}", bucket, key);
   const bool plain = std::ranges::none_of(key, [](unsigned char c) { return c < ' ' || c == '\\'; }) &&
                      std::ranges::none_of(Split(key, '/'), [](const std::string& level) {
                        return Trim(level) == ".." || Trim(level) == ".";
                      });
-  if (!plain || std::ranges::none_of(scope.folders,
-                                     [&](const Location& folder) { return path.starts_with(folder.path() + '/'); }))
+  if (!plain ||
+      std::ranges::none_of(folders, [&](const Location& folder) { return path.starts_with(folder.path() + '/'); }))
     Refuse(std::format("{:?} is outside the table's location", Utf8Prefix(path, 300)));
 }
 
@@ -111,7 +111,7 @@ bool CheckAction(const StorageScope& scope, const Target& target, const S3Reques
   const bool reads = method == "GET" || method == "HEAD";
   if (!reads && !scope.write_refusal.empty()) throw Error(ErrorKind::kForbidden, "{}", scope.write_refusal);
   if (!target.key.empty()) {
-    CheckInside(scope, target.bucket, target.key);
+    CheckInside(reads ? scope.folders : scope.own_folders(), target.bucket, target.key);
     if (reads)
       CheckNames(target, {"partNumber"});
     else if (method == "PUT" || method == "POST" || method == "DELETE")
@@ -125,14 +125,14 @@ bool CheckAction(const StorageScope& scope, const Target& target, const S3Reques
   if (method == "GET" && target.query.contains("prefix")) {
     CheckNames(target, {"list-type", "prefix", "delimiter", "max-keys", "continuation-token", "start-after", "marker",
                         "encoding-type", "fetch-owner"});
-    CheckInside(scope, target.bucket, target.query.at("prefix"));
+    CheckInside(scope.folders, target.bucket, target.query.at("prefix"));
     return false;
   }
   if (method != "POST" || !target.query.contains("delete")) Refuse("it is about the whole bucket");
   CheckNames(target, {"delete"});
   if (std::ranges::none_of(scope.folders, [&](const Location& folder) { return folder.bucket() == target.bucket; }))
     Refuse("it is for another bucket");
-  for (const std::string& key : KeysToDelete(request.body)) CheckInside(scope, target.bucket, key);
+  for (const std::string& key : KeysToDelete(request.body)) CheckInside(scope.own_folders(), target.bucket, key);
   return true;
 }
 

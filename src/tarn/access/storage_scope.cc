@@ -12,6 +12,11 @@ StorageScope StorageScope::OfTable(Database& database, const Caller& caller, con
                                    const std::string& id) {
   StorageScope scope{caller.self().name, rows::Folders(database, id)};
   std::erase_if(scope.folders, [](const Location& folder) { return folder.scheme() != "s3"; });
+  for (Location& folder : rows::AdoptedFolders(database, id)) {
+    if (folder.scheme() != "s3") continue;
+    scope.folders.push_back(std::move(folder));
+    ++scope.adopted;
+  }
   if (!caller.Has(Privilege::kModify, name.space, id))
     scope.write_refusal =
         Denied(caller.self().subject(), Privilege::kModify, Securable::Of(Relation::kTable, name)).what();
@@ -49,7 +54,7 @@ std::string StorageScope::Policy(std::string_view partition) const {
     const std::string bucket = folder.bucket();
     const std::string files = folder.path() + "/*";
     add("Allow", "s3:ListBucket", bucket)["Condition"]["StringLike"]["s3:prefix"] = files.substr(bucket.size() + 1);
-    if (!write_refusal.empty()) {
+    if (!write_refusal.empty() || !std::ranges::contains(own_folders(), folder)) {
       add("Allow", "s3:GetObject", files);
       continue;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,12 @@ struct StorageScope {
   std::string principal;
   std::vector<Location> folders;  ///< Only those in S3.
   std::string write_refusal;      ///< Empty if it may write.
+
+  size_t adopted = 0;  ///< How many of the last folders it may only read, whatever it may do in the others.
+
+  [[nodiscard]] std::span<const Location> own_folders() const {
+    return std::span(folders).first(folders.size() - adopted);
+  }
 
   /// For a table on which the caller has SELECT.
   [[nodiscard]] static StorageScope OfTable(Database& database, const Caller& caller, const TableName& name,

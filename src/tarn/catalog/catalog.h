@@ -65,6 +65,8 @@ class NoSuchName final : public Error {
   std::optional<Relation> relation_;
 };
 
+struct HiveTable;
+
 /// One consistent state of a catalog, for one thread at a time. Holding it blocks no writer.
 ///
 /// Names are case-sensitive. The Resolve calls serve SQL, where they are not: they give the stored spelling of the
@@ -86,6 +88,9 @@ class CatalogReader {
   [[nodiscard]] virtual Properties LoadNamespace(const Namespace& space) = 0;
   [[nodiscard]] virtual LoadedTable LoadTable(const TableName& table) = 0;
   [[nodiscard]] virtual LoadedView LoadView(const TableName& view) = 0;
+
+  /// Null unless the name, as stored, is that of a table which is not Iceberg's. Those are listed, but not loaded.
+  [[nodiscard]] virtual std::shared_ptr<const HiveTable> FindHiveTable(const TableName& /*table*/) { return nullptr; }
 };
 
 struct CreateNamespace {
@@ -171,6 +176,9 @@ class Catalog {
   /// Makes all the changes, in order, or none of them.
   /// Throws Error: kStale if a requirement fails, and kCommitUnknown if they may have been made all the same.
   virtual void Commit(std::span<const CatalogChange> changes) = 0;
+
+  /// The namespaces at the top that stand for other catalogs.
+  [[nodiscard]] virtual std::vector<std::string> MountNames() { return {}; }
 
   /// Who the caller is, as a GRANT would name it; empty if the catalog hides nothing from it.
   [[nodiscard]] virtual std::string caller() const { return ""; }

@@ -10,6 +10,18 @@ namespace {
 
 std::string_view Capitalised(Relation kind) { return kind == Relation::kView ? "View" : "Table"; }
 
+// What `select` gives of the rows whose location is in `folder`, or around it.
+std::vector<std::string> Overlapping(Database& database, const std::string& select, const Location& folder) {
+  const std::string& uri = folder.uri();
+  // `0` is the character after `/`.
+  std::vector<std::string> found =
+      database.Column(select + " WHERE location >= $1 AND location < $2", uri + '/', uri + '0');
+  const size_t first_level = folder.scheme().size() + std::string_view("://").size();
+  for (size_t end = uri.size(); end > first_level; end = uri.rfind('/', end - 1))
+    found.append_range(database.Column(select + " WHERE location = $1", uri.substr(0, end)));
+  return found;
+}
+
 class Writer {
  public:
   Writer(Database& database, std::span<const Version> versions, const Moment& moment)
@@ -58,7 +70,17 @@ class Writer {
   }
 
   void operator()(const ChangeTable& change) {
+    const std::string id = next_version_->id;
     if (!Put()) throw LostSwap(change.table);
+    for (const std::string& uri : change.adopted_folders) {
+      const Location folder(uri);
+      if (!Neighbours(database_, folder).empty())
+        throw Error(ErrorKind::kInvalidInput,
+                    "table {} cannot adopt {}: a table of this catalog is in or around that folder, and its cleaning "
+                    "would delete the files; move them elsewhere",
+                    change.table.ToString(), uri);
+      database_.Run("INSERT INTO adoptions VALUES ($1, $2) ON CONFLICT DO NOTHING", id, folder.uri());
+    }
   }
 
   void operator()(const RegisterTable& change) {
@@ -136,8 +158,10 @@ class Writer {
     if (!version.new_folder) return true;
     for (const std::string& dropped : CheckFolder(database_, version, moment_)) {
       if (version.registered &&
-          !database_.Run("SELECT 1 FROM dropped_tables WHERE id = $1 AND uuid = $2", dropped, version.uuid).empty())
+          !database_.Run("SELECT 1 FROM dropped_tables WHERE id = $1 AND uuid = $2", dropped, version.uuid).empty()) {
         database_.Run("UPDATE locations SET owner = $1 WHERE owner = $2", version.id, dropped);
+        database_.Run("UPDATE adoptions SET table_id = $1 WHERE table_id = $2", version.id, dropped);
+      }
       Forget(database_, dropped);
     }
     const auto holds_it = [&](const Location& folder) { return folder.Contains(*version.new_folder); };
@@ -238,16 +262,21 @@ std::vector<Location> Folders(Database& database, const std::string& id, bool ow
   return folders;
 }
 
+std::vector<Location> AdoptedFolders(Database& database, const std::string& id) {
+  std::vector<Location> folders;
+  for (const std::string& uri : database.Column("SELECT location FROM adoptions WHERE table_id = $1", id))
+    folders.emplace_back(uri);
+  return folders;
+}
+
+std::vector<Location> ReadableFolders(Database& database, const std::string& id) {
+  std::vector<Location> folders = Folders(database, id);
+  folders.append_range(AdoptedFolders(database, id));
+  return folders;
+}
+
 std::vector<std::string> Neighbours(Database& database, const Location& folder) {
-  const std::string& uri = folder.uri();
-  // `0` is the character after `/`.
-  std::vector<std::string> owners = database.Column(
-      "SELECT DISTINCT owner FROM locations WHERE location >= $1 AND location < $2", uri + '/', uri + '0');
-  const size_t first_level = folder.scheme().size() + std::string_view("://").size();
-  for (size_t end = uri.size(); end > first_level; end = uri.rfind('/', end - 1)) {
-    owners.append_range(database.Column("SELECT owner FROM locations WHERE location = $1", uri.substr(0, end)));
-  }
-  return owners;
+  return Overlapping(database, "SELECT DISTINCT owner FROM locations", folder);
 }
 
 void Forget(Database& database, const std::string& id) {
@@ -257,10 +286,16 @@ void Forget(Database& database, const std::string& id) {
   database.Run("DELETE FROM upkeep WHERE table_id = $1", id);
   database.Run("DELETE FROM deletions WHERE table_id = $1", id);
   database.Run("DELETE FROM runs WHERE table_id = $1", id);
+  database.Run("DELETE FROM adoptions WHERE table_id = $1", id);
 }
 
 std::vector<std::string> CheckFolder(Database& database, const Version& version, const Moment& moment) {
   if (!version.new_folder) return {};
+  if (const auto adopted = Overlapping(database, "SELECT location FROM adoptions", *version.new_folder);
+      !adopted.empty() && !version.adopts_folder)
+    throw Error(ErrorKind::kInvalidInput,
+                "cannot put {} at {}: a table has adopted the files of {}; use another name or warehouse",
+                version.name.ToString(), version.new_folder->uri(), adopted[0]);
   std::vector<std::string> others = Neighbours(database, *version.new_folder);
   std::erase(others, version.id);
   for (const std::string& other : others) {

@@ -44,6 +44,10 @@ void RequireFreeName(Database& database, Relation kind, const TableName& name);
 /// The folders on record for an entry; only those that it may delete from, if `own`.
 [[nodiscard]] std::vector<Location> Folders(Database& database, const std::string& id, bool own = false);
 
+/// The folders whose files a table has adopted.
+[[nodiscard]] std::vector<Location> AdoptedFolders(Database& database, const std::string& id);
+/// Those, and its Folders.
+[[nodiscard]] std::vector<Location> ReadableFolders(Database& database, const std::string& id);
 /// The ids of the entries and dropped tables that have a folder in `folder`, or around it.
 [[nodiscard]] std::vector<std::string> Neighbours(Database& database, const Location& folder);
 

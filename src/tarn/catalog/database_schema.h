@@ -135,6 +135,12 @@ CREATE INDEX audit_by_time ON audit (at_ms);
     detail TEXT NOT NULL
   );
   CREATE INDEX runs_by_table ON runs (table_id, service, started_ms);
+  CREATE TABLE adoptions (  -- folders whose files a table reads and does not own; several tables may share one
+    table_id NAME NOT NULL,
+    location NAME NOT NULL,
+    PRIMARY KEY (table_id, location)
+  );
+  CREATE INDEX adoptions_by_location ON adoptions (location);
 )sql"});
 
 /// The statements that bring a schema of `version` up to date, with `name_type` for `NAME`.

@@ -121,8 +121,9 @@ LedgerChange ParseLedgerChange(std::string_view json) {
   constexpr int64_t kLongestLeaseMs = 3'600'000;
   const auto is_text = [](const std::string& text) { return text.size() <= kMaxTextBytes && !text.contains('\0'); };
   const auto is_run = [&](const ServiceRun& run) {
-    constexpr auto kServices = std::to_array<std::string_view>(
-        {"compact", "rewrite-deletes", "rewrite-manifests", "expire", "clean", "delete", "forget", "repair", "plan"});
+    constexpr auto kServices =
+        std::to_array<std::string_view>({"compact", "rewrite-deletes", "rewrite-manifests", "expire", "clean", "delete",
+                                         "forget", "repair", "plan", "publish"});
     return std::ranges::contains(kServices, run.service) && is_text(run.outcome) && is_text(run.detail);
   };
   if (!std::ranges::all_of(change.condemned, is_text, &Deletion::file) ||

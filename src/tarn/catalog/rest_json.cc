@@ -66,7 +66,11 @@ Json ToJson(const CatalogChange& change) {
                         {"removals", it.removals}};
           },
           [](const DropNamespace& it) { return Json{{"action", "drop-namespace"}, {"namespace", it.space}}; },
-          [](const ChangeTable& it) { return About("change-table", it.table, tarn::ToJson(it.change)); },
+          [](const ChangeTable& it) {
+            Json json = About("change-table", it.table, tarn::ToJson(it.change));
+            if (!it.adopted_folders.empty()) json["adopted-folders"] = it.adopted_folders;
+            return json;
+          },
           [](const RegisterTable& it) {
             return About("register", it.table,
                          {{"metadata-location", it.metadata_file},
@@ -101,7 +105,9 @@ CatalogChange ChangeFromJson(const Json& json) {
   }
   const TableName name = NameFromJson(json.at("identifier"));
   const Relation kind = json.value("view", false) ? Relation::kView : Relation::kTable;
-  if (action == "change-table") return ChangeTable{name, TableChangeFromJson(json)};
+  if (action == "change-table")
+    return ChangeTable{name, TableChangeFromJson(json), nullptr,
+                       json.value("adopted-folders", std::vector<std::string>())};
   if (action == "register") return RegisterTable{name, json.at("metadata-location"), kind, json.at("overwrite")};
   if (action == "drop-table") return DropTable{name, json.at("uuid"), json.at("purge")};
   if (action == "undrop-table") return UndropTable{name};

@@ -161,6 +161,9 @@ Version SqlCatalog::Write(const ChangeTable& change, PendingFiles& pending) {
   version.uuid = version.table->uuid;
   const std::vector<Location> folders = Admit(version, version.table->location, base != nullptr ? base->location : "");
   if (options_.gate) LocationGate::CheckUpdates(change.change.updates, folders);
+  for (const std::string& adopted : change.adopted_folders) {
+    if (options_.gate) options_.gate->CheckUnderRoot(adopted);
+  }
   version.file = WithContext(context, [&] { return files_.Write(version.table, version.base_file, pending); });
   return version;
 }

@@ -19,6 +19,7 @@ class SqlLedger final : public Ledger {
     LedgerState state;
     for (const auto& row : database->Run("SELECT location, adopted FROM locations WHERE owner = $1", id_))
       (row[1] == "0" ? state.own_folders : state.adopted_folders).push_back(row[0]);
+    state.adopted_folders.append_range(database->Column("SELECT location FROM adoptions WHERE table_id = $1", id_));
     for (const auto& row :
          database->Run("SELECT file, due_ms FROM deletions WHERE table_id = $1 ORDER BY due_ms LIMIT $2", id_,
                        whole ? INT32_MAX : 1))

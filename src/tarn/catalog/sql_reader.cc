@@ -45,7 +45,7 @@ class SqlReader final : public CatalogReader {
     const rows::Entry entry = rows::Require(*database_, Relation::kTable, table);
     const std::string& file = entry.metadata_file;
     return {table, file, WithContext([&] { return "table " + table.ToString(); }, [&] { return files_.Read(file); }),
-            confines_ ? std::optional(rows::Folders(*database_, entry.id)) : std::nullopt};
+            confines_ ? std::optional(rows::ReadableFolders(*database_, entry.id)) : std::nullopt};
   }
 
   LoadedView LoadView(const TableName& view) override {

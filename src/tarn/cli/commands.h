@@ -23,6 +23,11 @@ void AddIngestCommand(CLI::App& app, Action& action);
 void AddCompactCommand(CLI::App& app, Action& action);
 void AddUpkeepCommands(CLI::App& app, Action& action);
 
+void AddImportCommand(CLI::App& app, Action& action);
+
+struct TextOptions;
+void AddTextOptions(CLI::App& command, TextOptions& text);
+
 struct LoadRequest;
 /// Those of `tarn load` that say how to read files and lay out a new table.
 void AddLoadOptions(CLI::App& command, LoadRequest& request);

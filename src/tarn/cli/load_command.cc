@@ -22,6 +22,8 @@ void RunLoad(const Settings& settings, const LoadRequest& request) {
       {.stream = std::cout, .format = settings.format});
 }
 
+}  // namespace
+
 void AddTextOptions(CLI::App& command, TextOptions& text) {
   command.option_defaults()->group("Options for text files, needed only where a message asks for one");
   const auto choice = [&](const std::string& name, const std::vector<std::string>& choices, const std::string& help,
@@ -64,8 +66,6 @@ void AddTextOptions(CLI::App& command, TextOptions& text) {
       ->option_text("COLUMN")
       ->allow_extra_args(false);
 }
-
-}  // namespace
 
 void AddLoadOptions(CLI::App& command, LoadRequest& request) {
   command

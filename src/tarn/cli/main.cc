@@ -23,6 +23,7 @@ int Run(int argc, char** argv) {
   tarn::AddSqlCommand(app, action);
   tarn::AddLoadCommand(app, action);
   tarn::AddIngestCommand(app, action);
+  tarn::AddImportCommand(app, action);
   tarn::AddCompactCommand(app, action);
   tarn::AddUpkeepCommands(app, action);
   tarn::AddServeCommand(app, action);

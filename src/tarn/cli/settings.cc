@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <print>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
@@ -54,9 +55,11 @@ std::unique_ptr<Catalog> OpenCatalog(const Settings& settings, const Environment
 }
 
 UpkeepHooks HooksFor(const Settings& settings, const Environment& environment) {
-  if (settings.spark_command.empty() || !IsRestUri(settings.catalog)) return {};
+  UpkeepHooks hooks{.on_warning = [](const std::string& text) { std::println(stderr, "warning: {}", text); }};
   // Ctrl-C reaches Spark by itself.
-  return {.spark = SparkRunner(settings.spark_command, settings.Rest(), environment, [] { return false; })};
+  if (!settings.spark_command.empty() && IsRestUri(settings.catalog))
+    hooks.spark = SparkRunner(settings.spark_command, settings.Rest(), environment, [] { return false; });
+  return hooks;
 }
 
 }  // namespace

@@ -130,10 +130,37 @@ void AddCheck(CLI::App& app, Action& action) {
   });
 }
 
+void AddPublish(CLI::App& app, Action& action) {
+  struct Options {
+    std::string table;
+    std::string format;
+    bool once = false;
+    bool remove = false;
+  };
+  const auto options = std::make_shared<Options>();
+  CLI::App& command =
+      *app.add_subcommand("publish", "Let readers of Delta or Hudi read a table, now and after every commit.");
+  command.add_option("table", options->table, "Such as shop.orders")->required()->option_text(" ");
+  command.add_option("--as", options->format, "The other format")
+      ->required()
+      ->transform(CLI::IsMember({"delta", "hudi"}, CLI::ignore_case))
+      ->option_text("delta|hudi");
+  command.add_flag("--once", options->once, "Do not keep it current");
+  command.add_flag("--remove", options->remove, "Stop, and delete the other format's metadata")->excludes("--once");
+  command.footer(
+      "Example:\n  tarn publish shop.orders --as delta\n\nSee tarn --help for the options that every command takes.");
+  command.callback([options, &action] {
+    const std::string arguments = std::format("{}, '{}'", Quote(options->table, '\''), options->format);
+    action =
+        Calling("Publishing", options->remove ? std::format("FROM unpublish_table({})", arguments)
+                                              : std::format("FROM publish_table({}, {})", arguments, options->once));
+  });
+}
+
 }  // namespace
 
 void AddUpkeepCommands(CLI::App& app, Action& action) {
-  for (const auto add : {AddExpire, AddClean, AddMaintain, AddCheck}) add(app, action);
+  for (const auto add : {AddExpire, AddClean, AddMaintain, AddCheck, AddPublish}) add(app, action);
 }
 
 }  // namespace tarn

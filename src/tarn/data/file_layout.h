@@ -40,6 +40,7 @@ struct FileLayout {
   size_t page_bytes;
   size_t dictionary_bytes;
   int compression_level;
+  std::string name_suffix;  ///< Of each file, before its extension.
   std::shared_ptr<parquet::SchemaDescriptor> parquet_schema;
   std::shared_ptr<parquet::WriterProperties> parquet_properties;
 

@@ -45,30 +45,38 @@ std::vector<ContentFile> VectorWriter::Finish() {
   return std::move(vectors_);
 }
 
-ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_file, const Positions& positions,
-                                 PendingFiles& pending) {
+ContentFile WritePositionDeletes(const Table& table, const Location& file,
+                                 const std::map<std::string, Positions>& deleted, PendingFiles& pending) {
   constexpr size_t kBufferBytes = 8 << 20;
   // Readers tell which data file this is for from its equal, uncut path bounds.
   const Properties properties = {
       {"write.metadata.metrics.default", "full"},
       {std::string(property::kCompressionCodec.key), property::kCompressionCodec.Get(table.metadata().properties)}};
   const FileLayout layout(PositionDeleteFields(), properties);
-  ParquetWriter writer(layout, table.NewFile("data", "-deletes.parquet"), pending);
+  ParquetWriter writer(layout, file, pending);
   RowGroupBuffer buffer(layout, kBufferBytes);
-  const std::vector<std::string_view> paths(kBatchRows, data_file.path);
-  std::vector<uint64_t> batch;
-  for (auto next = positions.begin(); next != positions.end();) {
-    for (batch.clear(); next != positions.end() && batch.size() < paths.size(); ++next) batch.push_back(*next);
-    const std::array columns = {ColumnView{.values = paths.data()}, ColumnView{.values = batch.data()}};
-    for (size_t row = 0; row < batch.size();) {
-      if (buffer.full()) writer.Append(buffer.Encode());
-      row = buffer.Append(columns, row, batch.size());
+  for (const auto& [path, positions] : deleted) {
+    const std::vector<std::string_view> paths(std::min<size_t>(kBatchRows, positions.cardinality()), path);
+    std::vector<uint64_t> batch;
+    for (auto next = positions.begin(); next != positions.end();) {
+      for (batch.clear(); next != positions.end() && batch.size() < paths.size(); ++next) batch.push_back(*next);
+      const std::array columns = {ColumnView{.values = paths.data()}, ColumnView{.values = batch.data()}};
+      for (size_t row = 0; row < batch.size();) {
+        if (buffer.full()) writer.Append(buffer.Encode());
+        row = buffer.Append(columns, row, batch.size());
+      }
     }
   }
   writer.Append(buffer.Encode());
+  ContentFile written = writer.Finish();
+  written.content = FileContent::kPositionDeletes;
+  return written;
+}
 
-  ContentFile file = writer.Finish();
-  file.content = FileContent::kPositionDeletes;
+ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_file, const Positions& positions,
+                                 PendingFiles& pending) {
+  ContentFile file =
+      WritePositionDeletes(table, table.NewFile("data", "-deletes.parquet"), {{data_file.path, positions}}, pending);
   file.spec_id = data_file.spec_id;
   file.partition = data_file.partition;
   file.referenced_data_file = data_file.path;

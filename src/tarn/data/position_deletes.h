@@ -36,6 +36,10 @@ class VectorWriter {
 [[nodiscard]] std::vector<ContentFile> WriteDeletes(const Table& table, const std::vector<ContentFile>& data_files,
                                                     std::map<std::string, Positions> deleted, PendingFiles& pending);
 
+/// Writes a delete file for positions of any data files, by their paths. Its record has no partition.
+[[nodiscard]] ContentFile WritePositionDeletes(const Table& table, const Location& file,
+                                               const std::map<std::string, Positions>& deleted, PendingFiles& pending);
+
 /// Writes a delete file for `positions` of `data_file` alone, under that file's own spec and partition.
 [[nodiscard]] ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_file,
                                                const Positions& positions, PendingFiles& pending);

@@ -5,7 +5,7 @@ namespace tarn {
 void RollingWriter::Append(const EncodedRowGroup& group) {
   if (open_ && open_->size() + group.bytes() > layout_.target_file_bytes) Roll();
   if (!open_) {
-    const Location file = table_.NewFile("data", ".parquet");
+    const Location file = table_.NewFile("data", layout_.name_suffix + ".parquet");
     open_path_ = file.uri();
     open_.emplace(layout_, file, pending_);
   }

@@ -11,6 +11,11 @@
 namespace tarn {
 namespace {
 
+void ClearIds(FileColumn& column) {
+  column.id.reset();
+  std::ranges::for_each(column.children, ClearIds);
+}
+
 void ApplyMapping(std::vector<FileColumn>& columns, const NameMapping& mapping, LogicalTypeId parent) {
   for (size_t i = 0; i < columns.size(); ++i) {
     std::string_view name = columns[i].name;
@@ -38,8 +43,10 @@ void FileColumn::Nest(LogicalTypeId kind) {
   type = LogicalType::STRUCT(std::move(fields));
 }
 
-void AssignMissingIds(std::vector<FileColumn>& columns, const std::optional<NameMapping>& mapping) {
+void AssignMissingIds(std::vector<FileColumn>& columns, const std::optional<NameMapping>& mapping,
+                      const Properties& table) {
   if (mapping) {
+    if (table.contains(kMatchByNameKey)) std::ranges::for_each(columns, ClearIds);
     ApplyMapping(columns, *mapping, LogicalTypeId::STRUCT);
   } else if (std::ranges::none_of(columns, [](const FileColumn& column) { return column.id.has_value(); })) {
     FieldId id{0};

@@ -5,6 +5,7 @@
 #include "tarn/base/parallel.h"
 #include "tarn/data/position_deletes.h"
 #include "tarn/engine/file_scan.h"
+#include "tarn/engine/foreign_files.h"
 #include "tarn/table/compaction_plan.h"
 #include "tarn/table/scan_planner.h"
 #include "tarn/table/write_snapshot.h"
@@ -19,16 +20,7 @@ class DeleteRewrite final : public Operation {
         branch_(std::move(branch)),
         start_(table.metadata().snapshot(table.metadata().Head(branch_).value_or(SnapshotId()))),
         tasks_(std::move(tasks)),
-        deleted_(tasks_.size()) {
-    EqualityDeleteCache equality_deletes;
-    ScanRequest request(context, table, {{.index = duckdb::ColumnIndex(kPositionColumn)}});
-    request.ApplyEqualityDeletes(equality_deletes, tasks_);
-    ParallelFor(tasks_.size(), table.environment().threads, [&](size_t i) {
-      CheckInterrupt(context);
-      deleted_[i].addRange(0, tasks_[i].data.file().record_count);
-      deleted_[i] -= LivePositions(request, tasks_[i], deleted_[i]);
-    });
-  }
+        deleted_(DeletedPositions(context, table, tasks_)) {}
 
   [[nodiscard]] const std::shared_ptr<DeleteRewriteCounts>& counts() const { return counts_; }
 

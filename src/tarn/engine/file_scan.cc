@@ -213,7 +213,7 @@ void FileScan::Plan(int64_t file_index, RowChoice choice) {
   opened_file_ = !fields.empty();
   source_ = opened_file_ ? OpenRows(request_.context, request_.table, task_.data.file()) : CountRows(task_.data.file());
   std::vector<FileColumn> stored = source_->Columns();
-  AssignMissingIds(stored, request_.name_mapping);
+  AssignMissingIds(stored, request_.name_mapping, request_.table.metadata().properties);
   ReadRequest read{.positions = numbers_rows || !positions.empty()};
   for (const size_t i : fields) {
     PlanField(i, stored, read);

@@ -76,7 +76,9 @@ bool ScanBinding::EveryRowMatches(const Predicate& predicate) const {
 }
 
 const ScanPlan& ScanBinding::plan() const {
-  if (!plan_) plan_ = std::make_shared<const ScanPlan>(PlanScan(source_->table, source_->snapshot, filter_, columns_));
+  if (!plan_)
+    plan_ = std::make_shared<const ScanPlan>(
+        source_->plan ? source_->plan(filter_) : PlanScan(source_->table, source_->snapshot, filter_, columns_));
   return *plan_;
 }
 

@@ -56,9 +56,7 @@ ScanRequest::ScanRequest(ClientContext& client, const Table& source, std::vector
     output.resize(columns.size());
     std::ranges::iota(output, 0);
   }
-  const Properties& properties = table.metadata().properties;
-  if (const auto json = properties.find(property::kNameMapping); json != properties.end())
-    name_mapping = ParseNameMapping(json->second);
+  name_mapping = NameMappingIn(table.metadata().properties);
 }
 
 void ScanRequest::Add(ScanColumn column) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -40,7 +41,8 @@ struct ScanSource {
   ScanSource(Table source, std::optional<SnapshotId> at, SchemaId schema_id)
       : table(std::move(source)), snapshot(at), schema(table.metadata().schema(schema_id)) {}
 
-  std::shared_ptr<const void> owner;  ///< Of files that were made for this scan alone.
+  /// For a table of another format, which has no snapshot: its files that may have rows matching a filter.
+  std::function<ScanPlan(const Predicate&)> plan;
   Table table;
   std::optional<SnapshotId> snapshot;
   const Schema& schema;

@@ -49,7 +49,7 @@ NameMapping ParseNameMapping(std::string_view json) {
 std::string UpdateNameMapping(std::string_view json, const std::vector<Field>& fields) {
   NameMapping mapping = ParseNameMapping(json);
   AddNames(mapping, fields);
-  return MappingToJson(mapping).dump();
+  return SerializeNameMapping(mapping);
 }
 
 const MappedField* FindMapped(const NameMapping& mapping, std::string_view name) {
@@ -61,5 +61,12 @@ const MappedField* FindMapped(const NameMapping& mapping, std::string_view name)
   }
   return similar;
 }
+
+std::optional<NameMapping> NameMappingIn(const Properties& properties) {
+  const auto json = properties.find(property::kNameMapping);
+  return json == properties.end() ? std::nullopt : std::optional(ParseNameMapping(json->second));
+}
+
+std::string SerializeNameMapping(const NameMapping& mapping) { return MappingToJson(mapping).dump(); }
 
 }  // namespace tarn

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tarn/format/ids.h"
+#include "tarn/format/properties.h"
 #include "tarn/format/schema.h"
 
 namespace tarn {
@@ -27,5 +28,10 @@ using NameMapping = std::vector<MappedField>;
 
 /// Null if no field goes by `name`. Letter case counts only where it tells fields apart.
 [[nodiscard]] const MappedField* FindMapped(const NameMapping& mapping, std::string_view name);
+
+/// Empty if a table with these properties has none.
+[[nodiscard]] std::optional<NameMapping> NameMappingIn(const Properties& properties);
+
+[[nodiscard]] std::string SerializeNameMapping(const NameMapping& mapping);
 
 }  // namespace tarn

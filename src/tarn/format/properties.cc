@@ -68,7 +68,7 @@ void CheckProperties(const Properties& properties) {
   }
   for (const ChoiceProperty& choice :
        {kCompressionCodec, kMetadataCodec, kDeleteOldMetadata, kMergeManifests, kWriteAuditPublish, kCollectGarbage,
-        kAutoCompact, kDelete.mode, kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode,
+        kPublish, kAutoCompact, kDelete.mode, kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode,
         kMerge.isolation}) {
     std::ignore = choice.Get(properties);
   }

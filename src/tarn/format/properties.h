@@ -68,6 +68,7 @@ inline constexpr NumberProperty kManifestsToMerge{"commit.manifest.min-count-to-
 inline constexpr NumberProperty kManifestBytes{"commit.manifest.target-size-bytes", 8 << 20, 1};
 
 inline constexpr ChoiceProperty kWriteAuditPublish{"write.wap.enabled", "false|true"};
+inline constexpr ChoiceProperty kPublish{"tarn.publish", "none|delta|hudi|delta,hudi"};
 inline constexpr ChoiceProperty kCollectGarbage{"gc.enabled", "true|false"};
 
 // A table's upkeep, which it inherits from its namespaces.

@@ -251,4 +251,14 @@ void CheckSchemaVersion(const Schema& schema, int format_version, const Schema* 
   });
 }
 
+bool Promotes(const Type& from, const Type& to) {
+  switch (from.kind) {
+    case TypeKind::kUnknown: return true;
+    case TypeKind::kInt: return to.kind == TypeKind::kLong;
+    case TypeKind::kFloat: return to.kind == TypeKind::kDouble;
+    case TypeKind::kDecimal: return to.kind == from.kind && to.scale == from.scale && to.size > from.size;
+    default: return false;
+  }
+}
+
 }  // namespace tarn

@@ -87,6 +87,9 @@ struct Field {
 /// Throws Error (kUnsupported) if `name` is no primitive type.
 [[nodiscard]] Type ParsePrimitiveType(std::string_view name);
 
+/// Whether a column of one primitive type may become one of another, wider type.
+[[nodiscard]] bool Promotes(const Type& from, const Type& to);
+
 /// The fewest bytes that hold every decimal of this precision.
 [[nodiscard]] int32_t DecimalBytes(int32_t precision);
 

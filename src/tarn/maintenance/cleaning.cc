@@ -6,6 +6,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/catalog/sql_catalog.h"
+#include "tarn/maintenance/publishing.h"
 
 namespace tarn {
 namespace {
@@ -49,6 +50,12 @@ class Aliases {
   std::unordered_multimap<std::string, std::string> elsewhere_;
 };
 
+ReachedFiles Needed(const Site& site, const Table& table) {
+  ReachedFiles files = Reach(table, site.metadata_file());
+  for (const std::string& uri : PublishedFiles(site)) files.try_emplace(uri);
+  return files;
+}
+
 }  // namespace
 
 void Condemn(Site& site, std::vector<std::string> files, int64_t due_ms) {
@@ -68,7 +75,7 @@ std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run) {
     if (ledger.deletions.empty()) return;
     const Table table = site.Reload();
     site.RequireGarbageCollection();
-    const ReachedFiles reached = Reach(table, site.metadata_file());
+    const ReachedFiles reached = Needed(site, table);
     const Aliases aliases(reached, ledger);
     for (const auto& part : ledger.deletions | std::views::chunk(kFilesPerChange)) {
       LedgerChange change;
@@ -109,7 +116,7 @@ std::vector<StoredObject> UnneededFiles(Site& site) {
     });
   }
   const Table table = site.Reload();
-  const ReachedFiles reached = Reach(table, site.metadata_file());
+  const ReachedFiles reached = Needed(site, table);
   const Aliases aliases(reached, ledger);
   std::vector<StoredObject> unneeded;
   for (auto& [folder, files] : listings) {

@@ -5,6 +5,7 @@
 
 #include "tarn/index/table_state.h"
 #include "tarn/maintenance/cleaning.h"
+#include "tarn/maintenance/publishing.h"
 #include "tarn/table/edit_metadata.h"
 
 namespace tarn {
@@ -118,7 +119,9 @@ ExpiryResult Expire(Site& site, const ExpiryRequest& request, bool dry_run) {
       result.bytes += file.bytes;
     }
     if (dry_run) return;
-    Condemn(site, {std::from_range, std::views::keys(unneeded)}, now_ms + property::kGraceMs.Get(site.policy()));
+    const int64_t due_ms = now_ms + property::kGraceMs.Get(site.policy());
+    Condemn(site, {std::from_range, std::views::keys(unneeded)}, due_ms);
+    Condemn(site, TrimPublished(site, false), due_ms);
     run = {run.service,
            run.started_ms,
            0,

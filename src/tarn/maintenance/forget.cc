@@ -11,6 +11,7 @@
 #include "tarn/format/metadata_json.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/expiry.h"
+#include "tarn/maintenance/publishing.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/edit_metadata.h"
 #include "tarn/table/scan_planner.h"
@@ -152,6 +153,7 @@ class Eraser {
   }
 
   void Purge() {
+    Condemn(site_, TrimPublished(site_, true), site_.NowMs());
     std::set<std::string> condemned;
     for (Deletion& deletion : site_.ledger().Read(true).deletions) condemned.insert(std::move(deletion.file));
     const int64_t now_ms = site_.NowMs();

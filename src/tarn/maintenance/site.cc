@@ -54,6 +54,8 @@ void Site::Change(const std::function<void(StagedTable&)>& stage) {
   Take(staged);
   stage(staged);
   transaction.Commit();
+  if (staged.is_changed() && staged.table().metadata().properties.contains(property::kPublish.key))
+    workshop_.unpublished.insert(name_);
   Take(staged);
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct UpkeepHooks {
   /// If set, runs the job to its end, calling `on_wait` every few seconds. Throws Error if it fails.
   std::function<void(const SparkJob& job, const std::function<void()>& on_wait)> spark;
   std::function<void(const TableName&, const ServiceRun&)> on_run;
+  /// For a failure that follows a commit, which stands all the same.
+  std::function<void(const std::string&)> on_warning;
 };
 
 /// What table services work with. They make their own transactions.
@@ -35,6 +38,8 @@ struct Workshop {
   /// Reads sort fields, `zorder(…)` or `hilbert(…)`. Empty text gives the table's own order.
   RowOrder (*bind_order)(const TableMetadata&, const std::string&);
   UpkeepHooks hooks;
+  /// The published tables that have had commits, for whoever owns the workshop to publish again.
+  mutable std::set<TableName> unpublished;
 
   [[nodiscard]] const Environment& environment() const { return services.environment; }
 };

@@ -6,6 +6,7 @@
 #include "tarn/base/text.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/expiry.h"
+#include "tarn/maintenance/publishing.h"
 #include "tarn/maintenance/rewrites.h"
 
 namespace tarn {
@@ -61,6 +62,8 @@ bool RunUpkeep(Site& site, UpkeepPlan plan) {
   step(!plan.groups.empty(), [&] { Compact(site, plan); });
   step(plan.rewrites_deletes, [&] { RewriteDeletes(site, main); });
   step(plan.rewrites_manifests, [&] { RewriteManifests(site, main); });
+  for (const std::string& format : PublishedFormats(site.table().metadata()))
+    step(true, [&] { Publish(site, format); });
   step(plan.expires, [&] { Expire(site, {}, false); });
   step(plan.finds_orphans, [&] { CondemnOrphans(site, std::nullopt, std::nullopt, false); });
   step(plan.sweeps || plan.expires || plan.finds_orphans, [&] { Sweep(site, site.NowMs(), false); });
@@ -76,6 +79,7 @@ std::vector<ServiceRun> PreviewUpkeep(Site& site, const UpkeepPlan& plan) {
   if (plan.rewrites_deletes) add("rewrite-deletes", 0);
   if (plan.rewrites_manifests)
     add("rewrite-manifests", std::ssize(*site.table().Manifests(site.table().metadata().Head())));
+  if (!plan.publishes.empty()) add("publish", 0);
   if (plan.expires) {
     const ExpiryResult expired = Expire(site, {}, true);
     add("expire", std::ranges::fold_left(std::views::values(expired.files), int64_t{0}, std::plus()), expired.bytes);

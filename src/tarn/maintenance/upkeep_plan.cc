@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "tarn/maintenance/expiry.h"
+#include "tarn/maintenance/publishing.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/conflicts.h"
 #include "tarn/table/scan_planner.h"
@@ -162,7 +163,7 @@ std::vector<FileGroup> WorthwhileGroups(const TableMetadata& table, const Proper
 UpkeepPlan PlanUpkeep(Site& site, bool eager) {
   const int64_t now_ms = site.NowMs();
   const LedgerState ledger = site.ledger().Read(false);
-  UpkeepPlan plan;
+  UpkeepPlan plan{.publishes = StaleFormats(site)};
   if (property::kAutoCompact.Is(site.policy(), "true")) PlanRewrites(site, eager, now_ms, plan);
   if (property::kCollectGarbage.Is(site.table().metadata().properties, "true"))
     PlanCleaning(site, ledger, eager, now_ms, plan);
@@ -176,6 +177,7 @@ UpkeepPlan PlanUpkeep(Site& site, bool eager) {
     if (eager || run.outcome != "failed" || run.ended_ms <= now_ms - kRetryMs) continue;
     plan.next_ms = std::min(plan.next_ms, now_ms + kRetryMs);
     if (run.service == "compact") plan.groups.clear();
+    if (run.service == "publish" && run.ended_ms > site.table().metadata().last_updated_ms) plan.publishes.clear();
     if (const auto step = steps.find(run.service); step != steps.end()) *step->second = false;
   }
   return plan;

@@ -39,6 +39,7 @@ struct UpkeepPlan {
   bool avoids_partitions = false;
   bool rewrites_deletes = false;
   bool rewrites_manifests = false;
+  std::vector<std::string> publishes;  ///< The formats that are behind.
   bool expires = false;
   bool finds_orphans = false;
   bool sweeps = false;
@@ -46,7 +47,8 @@ struct UpkeepPlan {
   int64_t next_ms = INT64_MAX;  ///< When there may be more to do, with no further commit.
 
   [[nodiscard]] bool empty() const {
-    return groups.empty() && !rewrites_deletes && !rewrites_manifests && !expires && !finds_orphans && !sweeps;
+    return groups.empty() && publishes.empty() && !rewrites_deletes && !rewrites_manifests && !expires &&
+           !finds_orphans && !sweeps;
   }
 };
 

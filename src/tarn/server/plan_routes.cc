@@ -29,7 +29,7 @@ std::optional<Json> RequestOf(std::string_view id) {
 Table Open(const Call& call) {
   const rows::Entry entry = call.Entry();
   const Table table(call.served().services, call.name().ToString(), call.catalog().files().Read(entry.metadata_file));
-  return table.ConfinedTo(rows::Folders(*call.catalog().database().Take(), entry.id));
+  return table.ConfinedTo(rows::ReadableFolders(*call.catalog().database().Take(), entry.id));
 }
 
 std::shared_ptr<const ServerPlan> Planned(const Call& call, const Table& table, const Json& request) {

@@ -4,35 +4,22 @@
 
 #include "tarn/base/error.h"
 #include "tarn/catalog/metadata_files.h"
-#include "tarn/engine/scan_binding.h"
-#include "tarn/engine/scan_function.h"
-#include "tarn/engine/type_mapping.h"
+#include "tarn/sql/path_scan.h"
 #include "tarn/sql/read_point.h"
 
 namespace tarn {
 namespace {
 
-struct Services final : duckdb::TableFunctionInfo {
-  explicit Services(TableServices& shared) : services(shared) {}
-  TableServices& services;
-};
-
-/// NULL if it is not given.
-Value Option(const duckdb::TableFunctionBindInput& input, const char* name) {
-  const auto found = input.named_parameters.find(name);
-  return found == input.named_parameters.end() ? Value() : found->second;
-}
-
 Table OpenTable(const duckdb::TableFunctionBindInput& input) {
   if (input.inputs[0].IsNull())
     throw Error(ErrorKind::kInvalidInput, "iceberg_scan takes a table's folder or metadata file, not NULL");
-  TableServices& services = input.info->Cast<Services>().services;
+  TableServices& services = input.info->Cast<PathScanInfo>().services;
   const std::string path = input.inputs[0].ToString();
-  const Value version = Option(input, "version");
+  const Value version = OptionOf(input, "version");
   const Location file =
       FindMetadataFile(services.environment.store, Location(path), version.IsNull() ? "" : version.ToString());
   Table table(services, path, MetadataFiles(services.environment).Read(file.uri()));
-  if (const Value moved = Option(input, "allow_moved_paths"); !moved.IsNull() && moved.GetValue<bool>())
+  if (const Value moved = OptionOf(input, "allow_moved_paths"); !moved.IsNull() && moved.GetValue<bool>())
     return table.MovedTo(file.Parent().Parent());
   if (Location(table.metadata().location).Contains(file)) return table;
   try {
@@ -45,8 +32,8 @@ Table OpenTable(const duckdb::TableFunctionBindInput& input) {
 }
 
 ReadPoint PointOf(ClientContext& context, const Table& table, const duckdb::TableFunctionBindInput& input) {
-  const Value id = Option(input, "snapshot_from_id");
-  const Value moment = Option(input, "snapshot_from_timestamp");
+  const Value id = OptionOf(input, "snapshot_from_id");
+  const Value moment = OptionOf(input, "snapshot_from_timestamp");
   if (id.IsNull() && moment.IsNull()) return ReadPoint::Current(table.metadata());
   if (!id.IsNull() && !moment.IsNull())
     throw Error(ErrorKind::kInvalidInput, "give either snapshot_from_id or snapshot_from_timestamp");
@@ -58,23 +45,18 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
                                               duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names) {
   const Table table = OpenTable(input);
   const ReadPoint point = PointOf(context, table, input);
-  auto source = std::make_shared<ScanSource>(table, point.snapshot, point.schema);
-  names = SqlNames(source->schema.fields);
-  types = ToDuckTypes(source->schema.fields);
-  return duckdb::make_uniq<ScanBinding>(context, std::move(source), nullptr);
+  return BindPathScan(context, std::make_shared<ScanSource>(table, point.snapshot, point.schema), types, names);
 }
 
 }  // namespace
 
 duckdb::TableFunction IcebergScanFunction(TableServices& services) {
-  duckdb::TableFunction function = ScanFunction("iceberg_scan");
-  function.arguments = {LogicalType::VARCHAR};
+  duckdb::TableFunction function = PathScanFunction("iceberg_scan", services, Bind);
   function.named_parameters = {{"allow_moved_paths", LogicalType::BOOLEAN},
                                {"version", LogicalType::ANY},
                                {"snapshot_from_id", LogicalType::ANY},
                                {"snapshot_from_timestamp", LogicalType::ANY}};
-  function.function_info = duckdb::make_shared_ptr<Services>(services);
-  function.bind = Bind;
+
   return function;
 }
 

@@ -10,6 +10,7 @@
 #include "tarn/engine/store_file_system.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/foreign_scan.h"
 #include "tarn/sql/iceberg_scan.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/procedures.h"
@@ -72,6 +73,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   duckdb::ExtensionLoader loader(instance, "tarn");
   loader.RegisterFunction(ScanFunction());
   loader.RegisterFunction(IcebergScanFunction(services_));
+  for (const duckdb::TableFunction& function : ForeignScanFunctions(services_)) loader.RegisterFunction(function);
   loader.RegisterFunction(TextRowsFunction());
   loader.RegisterFunction(AuditLogFunction());
   RegisterIcebergTypes(loader);

@@ -1,6 +1,8 @@
 #include "tarn/sql/lake_transaction.h"
 
+#include "tarn/maintenance/publishing.h"
 #include "tarn/sql/validators.h"
+#include "tarn/sql/workshop.h"
 
 namespace tarn {
 
@@ -23,7 +25,13 @@ duckdb::ErrorData LakeTransactionManager::CommitTransaction(ClientContext& conte
     const auto ended = Take(transaction);
     if (LakeTransaction::Borrowed(context)) return {};
     RunValidators(context, ended->shared_changes());
+    std::set<TableName> published;
+    for (const auto& [name, staged] : ended->changes().ChangedTables()) {
+      CheckPublishable(staged->table());
+      if (!PublishedFormats(staged->table().metadata()).empty()) published.insert(name);
+    }
     ended->changes().Commit();
+    if (!published.empty()) WorkshopOf(context).unpublished.merge(published);
     return {};
   } catch (const std::exception& error) {
     CommitFailure::Of(context) = std::current_exception();

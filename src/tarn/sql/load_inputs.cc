@@ -8,6 +8,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/data/stream_input.h"
+#include "tarn/storage/glob.h"
 #include "tarn/storage/routing_store.h"
 
 namespace tarn {
@@ -55,8 +56,8 @@ std::vector<std::string> Expand(ClientContext& context, ObjectStore& store, cons
   const auto holds = [&](const char* folder) { return HoldsFiles(store, location / folder); };
   if (is_folder && std::ranges::any_of(std::array{"_delta_log", ".hoodie", "metadata"}, holds)) {
     throw Error(ErrorKind::kInvalidInput,
-                "{} is a table's folder, and its files may hold deleted rows; name the files with a glob to load them "
-                "all the same",
+                "{} is a table's folder, and its files may hold deleted rows; use tarn import, or name the files with "
+                "a glob to load them all the same",
                 name);
   }
   std::vector<std::string> files;
@@ -70,12 +71,6 @@ std::vector<std::string> Expand(ClientContext& context, ObjectStore& store, cons
 }
 
 }  // namespace
-
-std::string EscapeGlob(const std::string& path) {
-  std::string glob;
-  for (const char c : path) glob += std::string_view("*?[").contains(c) ? std::string{'[', c, ']'} : std::string{c};
-  return glob;
-}
 
 LoadInputs::LoadInputs(ClientContext& context, ObjectStore& store, const LoadRequest& request, bool watched) {
   for (const std::string& pattern : request.files) {
@@ -116,6 +111,11 @@ std::string LoadInputs::Spool(const std::string& name) {
     throw Error(ErrorKind::kIo, "cannot copy {} to a temporary file; check that it is readable and that /tmp has room",
                 name);
   return path;
+}
+
+TextFile TextFileAt(ObjectStore& store, const Location& file) {
+  return {file.is_local() ? file.path() : file.uri(), TypeOf(file.uri()) == "json",
+          [&store, file] { return ReadStream(store.Open(file), CompressionOf(file.uri())); }};
 }
 
 }  // namespace tarn

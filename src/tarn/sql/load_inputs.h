@@ -34,7 +34,7 @@ class LoadInputs {
   std::vector<std::unique_ptr<FILE, int (*)(FILE*)>> spools_;
 };
 
-/// A glob that matches only `path`.
-[[nodiscard]] std::string EscapeGlob(const std::string& path);
+/// A CSV or JSON file, as its extension says. `store` must outlive it.
+[[nodiscard]] TextFile TextFileAt(ObjectStore& store, const Location& file);
 
 }  // namespace tarn

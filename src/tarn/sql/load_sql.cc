@@ -10,6 +10,7 @@
 #include "tarn/sql/load_inputs.h"
 #include "tarn/sql/table_clauses.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/storage/glob.h"
 #include "tarn/table/edit_metadata.h"
 #include "tarn/table/schema_editor.h"
 

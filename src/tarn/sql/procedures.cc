@@ -59,7 +59,7 @@ SnapshotId ToSnapshotId(const Value& value) {
 }
 
 void RegisterProcedures(duckdb::ExtensionLoader& loader) {
-  for (const auto list : {HistoryProcedures, UpkeepProcedures}) {
+  for (const auto list : {HistoryProcedures, UpkeepProcedures, InteropProcedures}) {
     for (Procedure& procedure : list()) {
       duckdb::TableFunction function = ValueRowsFunction(procedure.name);
       function.bind = Bind;
@@ -69,6 +69,28 @@ void RegisterProcedures(duckdb::ExtensionLoader& loader) {
       loader.RegisterFunction(function);
     }
   }
+}
+
+bool IsTrue(const Value& value) {
+  return !value.IsNull() && value.DefaultCastAs(LogicalType::BOOLEAN).GetValue<bool>();
+}
+
+Properties ToOptions(const Value& value) {
+  if (value.IsNull()) return {};
+  ValueRow items;
+  if (value.type().id() == duckdb::LogicalTypeId::MAP) {
+    for (const Value& entry : duckdb::MapValue::GetChildren(value))
+      items.append_range(duckdb::StructValue::GetChildren(entry));
+  } else {
+    const bool is_row =
+        value.type().id() == duckdb::LogicalTypeId::STRUCT && duckdb::StructType::IsUnnamed(value.type());
+    if (is_row) items = duckdb::StructValue::GetChildren(value);
+    if (!is_row || items.size() % 2 != 0)
+      throw duckdb::InvalidInputException("give options as map('key', 'value', ...)");
+  }
+  Properties options;
+  for (size_t i = 0; i < items.size(); i += 2) options[items[i].ToString()] = items[i + 1].ToString();
+  return options;
 }
 
 }  // namespace tarn

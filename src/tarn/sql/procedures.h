@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tarn/format/ids.h"
+#include "tarn/format/properties.h"
 #include "tarn/sql/value_rows.h"
 
 namespace tarn {
@@ -28,11 +29,15 @@ struct Procedure {
 /// Empty for NULL.
 [[nodiscard]] inline std::string TextOf(const Value& value) { return value.IsNull() ? "" : value.ToString(); }
 
+[[nodiscard]] bool IsTrue(const Value& value);
+/// From a MAP, or a row of keys and values in turn.
+[[nodiscard]] Properties ToOptions(const Value& value);
 [[nodiscard]] SnapshotId ToSnapshotId(const Value& value);
 
 /// Those that move branches and bring tables into the catalog.
 [[nodiscard]] std::vector<Procedure> HistoryProcedures();
 [[nodiscard]] std::vector<Procedure> UpkeepProcedures();
+[[nodiscard]] std::vector<Procedure> InteropProcedures();
 
 /// Adds Iceberg's `CALL system.…` procedures, and Tarn's.
 void RegisterProcedures(duckdb::ExtensionLoader& loader);

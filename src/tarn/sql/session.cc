@@ -99,6 +99,7 @@ Session::~Session() = default;
 void Session::WithConnection(const std::function<void(duckdb::Connection&)>& work) {
   try {
     work(*connection_);
+    if (!in_transaction()) PublishCommits(*connection_->context);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {

@@ -20,31 +20,8 @@ namespace {
 constexpr auto kText = LogicalTypeId::VARCHAR;
 constexpr auto kBigint = LogicalTypeId::BIGINT;
 
-bool IsTrue(const Value& value) {
-  return !value.IsNull() && value.DefaultCastAs(LogicalType::BOOLEAN).GetValue<bool>();
-}
-
 std::optional<int64_t> Moment(ClientContext& context, const Value& value) {
   return value.IsNull() ? std::nullopt : std::optional(ToEpochMs(context, value));
-}
-
-/// From a MAP, or a row of keys and values in turn.
-Properties ToOptions(const Value& value) {
-  if (value.IsNull()) return {};
-  ValueRow items;
-  if (value.type().id() == duckdb::LogicalTypeId::MAP) {
-    for (const Value& entry : duckdb::MapValue::GetChildren(value))
-      items.append_range(duckdb::StructValue::GetChildren(entry));
-  } else {
-    const bool is_row =
-        value.type().id() == duckdb::LogicalTypeId::STRUCT && duckdb::StructType::IsUnnamed(value.type());
-    if (is_row) items = duckdb::StructValue::GetChildren(value);
-    if (!is_row || items.size() % 2 != 0)
-      throw duckdb::InvalidInputException("give options as map('key', 'value', ...)");
-  }
-  Properties options;
-  for (size_t i = 0; i < items.size(); i += 2) options[items[i].ToString()] = items[i + 1].ToString();
-  return options;
 }
 
 ValueRow CallRewriteDataFiles(ClientContext& context, const Arguments& arguments) {

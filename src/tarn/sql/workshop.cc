@@ -2,6 +2,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/engine/space_curve.h"
+#include "tarn/maintenance/publishing.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/statement_options.h"
 #include "tarn/sql/table_clauses.h"
@@ -59,6 +60,22 @@ RowOrder BindRowOrder(const TableMetadata& table, const std::string& text) {
   }
   tokens.ExpectEnd();
   return order;
+}
+
+void PublishCommits(ClientContext& context) {
+  const Workshop& workshop = WorkshopOf(context);
+  for (const TableName& name : std::exchange(workshop.unpublished, {})) {
+    try {
+      context.RunFunctionInTransaction([&] {
+        Site site(workshop, name);
+        for (const std::string& format : PublishedFormats(site.table().metadata())) Publish(site, format);
+      });
+    } catch (const std::exception& error) {
+      if (workshop.hooks.on_warning)
+        workshop.hooks.on_warning("the commit stands, but was not published: " + MessageOf(error));
+    }
+  }
+  workshop.unpublished.clear();
 }
 
 }  // namespace tarn

@@ -35,4 +35,10 @@ std::vector<Location> MatchGlob(ObjectStore& store, const Location& pattern) {
   return files;
 }
 
+std::string EscapeGlob(const std::string& path) {
+  std::string glob;
+  for (const char c : path) glob += std::string_view("*?[").contains(c) ? std::string{'[', c, ']'} : std::string{c};
+  return glob;
+}
+
 }  // namespace tarn

@@ -114,6 +114,12 @@ class LocalOutput final : public OutputFile {
     kept_ = true;
   }
 
+  void LinkAs(const std::string& path) const {
+    Sync();
+    if (::link(path_.c_str(), path.c_str()) != 0) Fail("create", path);
+    SyncFolder(FolderOf(path));
+  }
+
  private:
   static constexpr off_t kWriteBackBytes = 2 << 20;
 
@@ -127,6 +133,15 @@ class LocalOutput final : public OutputFile {
   off_t flushed_ = 0;
   bool kept_ = false;
 };
+
+// A hidden file beside `file`.
+std::unique_ptr<LocalOutput> Draft(const Location& file, std::string_view bytes) {
+  const std::string folder = FolderOf(LocalPath(file));
+  MakeFolders(folder);
+  auto draft = std::make_unique<LocalOutput>(std::format("{}/.{}.tmp", folder, SystemRandom().Uuid()));
+  draft->Write(bytes);
+  return draft;
+}
 
 }  // namespace
 
@@ -147,13 +162,9 @@ std::unique_ptr<OutputFile> LocalStore::Create(const Location& file) {
   return std::make_unique<LocalOutput>(path);
 }
 
-void LocalStore::Replace(const Location& file, std::string_view bytes) {
-  const std::string path = LocalPath(file);
-  MakeFolders(FolderOf(path));
-  LocalOutput draft(std::format("{}/.{}.tmp", FolderOf(path), SystemRandom().Uuid()));
-  draft.Write(bytes);
-  draft.CloseAs(path);
-}
+void LocalStore::Replace(const Location& file, std::string_view bytes) { Draft(file, bytes)->CloseAs(file.path()); }
+
+void LocalStore::Claim(const Location& file, std::string_view bytes) { Draft(file, bytes)->LinkAs(file.path()); }
 
 void LocalStore::Delete(std::span<const Location> files) {
   for (const Location& file : files) {

@@ -85,6 +85,10 @@ class ObjectStore {
   /// Writes a small file over any older one. Readers see either whole; a power cut may bring back the older.
   virtual void Replace(const Location& file, std::string_view bytes) = 0;
 
+  /// Creates a whole file, durably. Nobody sees a part of it, and of several that try at once, the others throw Error
+  /// (kAlreadyExists).
+  virtual void Claim(const Location& file, std::string_view bytes) { Put(file, bytes); }
+
   /// Deleting a missing file is no error.
   virtual void Delete(std::span<const Location> files) = 0;
 

@@ -47,16 +47,6 @@ void Insert(std::vector<Field>& siblings, Field field, const ColumnPlace& place)
   siblings.insert(at, std::move(field));
 }
 
-bool Promotes(const Type& from, const Type& to) {
-  switch (from.kind) {
-    case TypeKind::kUnknown: return true;
-    case TypeKind::kInt: return to.kind == TypeKind::kLong;
-    case TypeKind::kFloat: return to.kind == TypeKind::kDouble;
-    case TypeKind::kDecimal: return to.kind == from.kind && to.scale == from.scale && to.size > from.size;
-    default: return false;
-  }
-}
-
 }  // namespace
 
 FieldPath SchemaEditor::PathOf(const ColumnName& name) const {

@@ -41,7 +41,8 @@ std::vector<PartitionField> KeepPositions(const PartitionSpec& current, std::vec
 void AppendLayout(const TableDefinition& definition, const TableMetadata& table, TableUpdates& updates) {
   Schema schema{.fields = definition.columns};
   FieldId last_id = table.last_column_id;
-  AssignFieldIds(schema.fields, last_id, table.schemas.empty() ? std::span<const Field>() : table.schema().fields);
+  if (!definition.keeps_ids)
+    AssignFieldIds(schema.fields, last_id, table.schemas.empty() ? std::span<const Field>() : table.schema().fields);
   for (const auto& column : definition.identifiers)
     schema.identifier_field_ids.push_back(SourceOf(schema, {column}, "identify rows").back()->id);
   updates.append_range(TableUpdates{AddSchema{schema}, SetCurrentSchema{},

@@ -23,6 +23,7 @@ struct TableDefinition {
   std::vector<ColumnTransform> sorting;
   Properties properties;  ///< May hold `format-version`.
   std::vector<std::vector<std::string>> identifiers;
+  bool keeps_ids = false;  ///< The columns have ids already, which files go by.
 };
 
 /// The updates that build a new table from nothing.

@@ -35,9 +35,11 @@ std::set<std::string> AllPages(const List& list) {
   return names;
 }
 
-void CollectNamespaces(CatalogReader& reader, const Namespace& parent, std::set<Namespace>& spaces) {
+void CollectNamespaces(CatalogReader& reader, const Namespace& parent, std::set<Namespace>& spaces,
+                       const std::vector<std::string>& skipped = {}) {
   for (const std::string& name :
        AllPages([&](const std::string& after) { return reader.ListNamespaces(parent, after, kPageSize); })) {
+    if (std::ranges::contains(skipped, name)) continue;
     Namespace child = parent;
     child.push_back(name);
     spaces.insert(child);
@@ -78,9 +80,9 @@ std::optional<TableName> Transaction::ResolveView(const TableName& name) {
   return Resolve(Relation::kView, views_, name);
 }
 
-std::vector<Namespace> Transaction::ListNamespaces() {
+std::vector<Namespace> Transaction::ListNamespaces(const Namespace& parent) {
   std::set<Namespace> spaces;
-  CollectNamespaces(*reader_, {}, spaces);
+  CollectNamespaces(*reader_, parent, spaces, parent.empty() ? catalog_.MountNames() : std::vector<std::string>());
   for (const auto& [space, exists] : namespaces_) {
     spaces.insert(space);
     if (!exists) spaces.erase(space);

@@ -25,7 +25,11 @@ class Transaction {
   [[nodiscard]] std::optional<Namespace> ResolveNamespace(const Namespace& space);
   [[nodiscard]] std::optional<TableName> ResolveTable(const TableName& name);
   [[nodiscard]] std::optional<TableName> ResolveView(const TableName& name);
-  [[nodiscard]] std::vector<Namespace> ListNamespaces();
+  /// Those at any depth under `parent`. It does not go into a mounted catalog that it did not start in.
+  [[nodiscard]] std::vector<Namespace> ListNamespaces(const Namespace& parent = {});
+  [[nodiscard]] std::shared_ptr<const HiveTable> FindHiveTable(const TableName& name) {
+    return names_.contains(name) ? nullptr : reader_->FindHiveTable(name);
+  }
   [[nodiscard]] std::vector<std::string> ListTables(const Namespace& space);
 
   [[nodiscard]] std::vector<std::string> ListViews(const Namespace& space);

@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "tarn/base/text.h"
+#include "tarn/engine/foreign_files.h"
+#include "tarn/engine/parquet_footers.h"
+#include "tarn/engine/row_source.h"
+#include "tarn/engine/store_file_system.h"
+#include "tarn/engine/type_mapping.h"
+
+namespace tarn {
+namespace {
+
+namespace thrift = duckdb_parquet;
+
+/// A file's columns and, for Parquet, its footer.
+class Footer {
+ public:
+  Footer(ClientContext& context, const Table& table, const ContentFile& file) try {
+    if (file.format == FileFormat::kParquet) parquet_ = OpenParquet(context, table, file);
+    const auto source = file.format == FileFormat::kParquet ? OpenParquetRows(context, table, file)
+                        : file.format == FileFormat::kOrc   ? OpenOrcRows(table, file)
+                                                            : OpenAvroRows(table, file);
+    columns = source->Columns();
+    rows = source->rows();
+    if (!parquet_.reader) return;
+    for (const thrift::SchemaElement& element : parquet_.reader->GetFileMetadata()->schema | std::views::drop(1)) {
+      if (element.num_children == 0) leaves_.push_back(&element);
+    }
+  } catch (const std::exception& error) {
+    const auto* own = dynamic_cast<const Error*>(&error);
+    throw Error(own != nullptr ? own->kind() : ErrorKind::kCorrupt, "cannot read {}: {}", file.path, MessageOf(error));
+  }
+
+  /// Hive and Spark store instants so.
+  [[nodiscard]] bool IsInt96(size_t leaf) const {
+    return leaf < leaves_.size() && leaves_[leaf]->type == thrift::Type::INT96;
+  }
+
+  [[nodiscard]] std::optional<StoredRange> RangeOf(size_t leaf, const Type& type) const {
+    if (leaf >= leaves_.size()) return std::nullopt;
+    StoredRange range{.nulls = 0};
+    bool is_bounded = true;
+    for (const thrift::RowGroup& group : parquet_.reader->GetFileMetadata()->row_groups) {
+      const thrift::Statistics& statistics = group.columns.at(leaf).meta_data.statistics;
+      range.nulls = range.nulls && statistics.__isset.null_count ? std::optional(*range.nulls + statistics.null_count)
+                                                                 : std::nullopt;
+      if (statistics.__isset.null_count && statistics.null_count == group.num_rows) continue;
+      const Literal lower =
+          statistics.__isset.min_value ? Decode(statistics.min_value, *leaves_[leaf], type) : Literal();
+      const Literal upper =
+          statistics.__isset.max_value ? Decode(statistics.max_value, *leaves_[leaf], type) : Literal();
+      is_bounded &= !IsNull(lower) && !IsNull(upper) && !IsNan(lower) && !IsNan(upper);
+      if (IsNull(range.lower) || lower < range.lower) range.lower = lower;
+      range.upper = std::max(range.upper, upper);
+    }
+    return is_bounded ? range : StoredRange{range.nulls};
+  }
+
+  std::vector<FileColumn> columns;
+  int64_t rows = 0;
+
+ private:
+  static Literal Decode(const std::string& bytes, const thrift::SchemaElement& element, const Type& type) {
+    const bool is_integer = element.type == thrift::Type::INT32 || element.type == thrift::Type::INT64;
+    if (element.type == thrift::Type::INT96 || !type.is_ordered()) return {};
+    if (!is_integer) return FromBytes(type, bytes);
+    const Literal value = FromBytes({.kind = TypeKind::kLong}, bytes);
+    if (IsNull(value)) return {};
+    const int64_t number = std::get<int64_t>(value);
+    if (type.kind == TypeKind::kDecimal) return Int128{number};
+    const bool counts_millis =
+        element.logicalType.TIMESTAMP.unit.__isset.MILLIS ||
+        (element.__isset.converted_type && element.converted_type == thrift::ConvertedType::TIMESTAMP_MILLIS);
+    if (type.kind == TypeKind::kTime || (counts_millis && std::abs(number) > INT64_MAX / 1000)) return {};
+    return counts_millis ? number * 1000 : number;
+  }
+
+  ParquetFile parquet_;
+  std::vector<const thrift::SchemaElement*> leaves_;
+};
+
+size_t LeavesIn(const FileColumn& column) {
+  return column.children.empty()
+             ? 1
+             : std::ranges::fold_left(column.children | std::views::transform(LeavesIn), size_t{0}, std::plus());
+}
+
+bool HasId(const FileColumn& column) { return column.id || std::ranges::any_of(column.children, HasId); }
+
+void MarkInstants(const Footer& footer, size_t& leaf, Field& field) {
+  if (field.type.fields.empty() && footer.IsInt96(leaf++)) field.type.kind = TypeKind::kTimestampTz;
+  for (Field& child : field.type.fields) MarkInstants(footer, leaf, child);
+}
+
+/// Compares a file's columns with a table's.
+class Comparison {
+ public:
+  Comparison(const Footer& footer, const Table& table) : footer_(footer), schema_(table.metadata().schema()) {
+    std::vector<FileColumn> matched = footer.columns;
+    AssignMissingIds(matched, NameMappingIn(table.metadata().properties), table.metadata().properties);
+    facts_.rows = footer.rows;
+    CompareStruct(schema_.fields, footer.columns, matched, 0, false);
+    // Iceberg's Java library uses the name mapping only for a file with no id at all.
+    facts_.is_referable &= facts_.has_ids || std::ranges::none_of(footer.columns, HasId);
+  }
+
+  [[nodiscard]] FileFacts facts() && { return std::move(facts_); }
+
+ private:
+  void CompareStruct(const std::vector<Field>& fields, const std::vector<FileColumn>& stored,
+                     const std::vector<FileColumn>& matched, size_t leaf, bool is_repeated) {
+    for (const auto& [as_stored, column] : std::views::zip(stored, matched)) {
+      const auto field =
+          std::ranges::find(fields, column.id, [](const Field& candidate) { return std::optional(candidate.id); });
+      if (field != fields.end()) {
+        facts_.has_same_names &= field->name == column.name;
+        Compare(*field, as_stored, column, leaf, is_repeated);
+      } else {
+        facts_.has_ids &= as_stored.id && schema_.Find(*as_stored.id) == nullptr;
+        facts_.has_same_names &= FindField(fields, column.name) == nullptr;
+      }
+      leaf += LeavesIn(column);
+    }
+  }
+
+  void Compare(const Field& field, const FileColumn& stored, const FileColumn& matched, size_t leaf, bool is_repeated) {
+    facts_.has_ids &= stored.id == field.id;
+    facts_.fields.insert(field.id);
+    if (field.type.kind == TypeKind::kVariant) return;
+    if (field.type.kind == TypeKind::kStruct && stored.type.id() == LogicalTypeId::STRUCT)
+      return CompareStruct(field.type.fields, stored.children, matched.children, leaf, is_repeated);
+    if (!field.type.is_nested() && stored.children.empty()) return CompareLeaf(field, stored.type, leaf, is_repeated);
+    if (ToDuckType(field.type).id() != stored.type.id()) {
+      facts_.is_referable = facts_.has_same_types = false;
+      return;
+    }
+    for (const auto& [part, as_stored, column] :
+         std::views::zip(field.type.fields, stored.children, matched.children)) {
+      Compare(part, as_stored, column, leaf, true);
+      leaf += LeavesIn(column);
+    }
+  }
+
+  void CompareLeaf(const Field& field, const LogicalType& stored, size_t leaf, bool is_repeated) {
+    const Type& wanted = field.type;
+    const Type type =
+        stored.id() == LogicalTypeId::SQLNULL || stored.IsUnsigned() ? Type() : ToIcebergField(field.name, stored).type;
+    const bool is_same =
+        type == wanted ||
+        (type.is_timestamp() && wanted.is_timestamp() && type.is_nanoseconds() == wanted.is_nanoseconds()) ||
+        (type.kind == TypeKind::kBinary && (wanted.kind == TypeKind::kString || wanted.kind == TypeKind::kFixed));
+    facts_.has_same_types &= is_same;
+    if (!is_same && !Promotes(type, wanted))
+      facts_.is_referable = false;
+    else if (auto range = is_repeated ? std::nullopt : footer_.RangeOf(leaf, wanted))
+      facts_.ranges[field.id] = std::move(*range);
+  }
+
+  const Footer& footer_;
+  const Schema& schema_;
+  FileFacts facts_;
+};
+
+}  // namespace
+
+std::vector<Field> StoredFields(ClientContext& context, const Table& table, const ContentFile& file) {
+  const Footer footer(context, table, file);
+  std::vector<Field> fields;
+  for (size_t leaf = 0; const FileColumn& column : footer.columns) {
+    Field field = column.type.id() == LogicalTypeId::SQLNULL
+                      ? Field{.name = column.name, .type = {.kind = TypeKind::kUnknown}}
+                      : ToIcebergField(column.name, column.type);
+    MarkInstants(footer, leaf, fields.emplace_back(std::move(field)));
+  }
+  return fields;
+}
+
+FileFacts InspectFile(ClientContext& context, const Table& table, const ContentFile& file) {
+  return Comparison(Footer(context, table, file), table).facts();
+}
+
+ColumnMetrics ToMetrics(const Field& column, int64_t rows, const StoredRange& range, size_t length) {
+  ColumnMetrics metrics{.id = column.id, .values = rows, .nulls = range.nulls};
+  const auto bytes = [&](Literal bound, double zero) {
+    if (bound == Literal(0.0)) bound = zero;  // Other formats take the two zeros for equal.
+    return IsNull(bound) || IsNan(bound) ? std::nullopt : std::optional(ToBytes(column.type, bound));
+  };
+  if (!IsNull(range.lower)) metrics.lower = bytes(CutLowerBound(column.type, range.lower, length), -0.0);
+  if (!IsNull(range.upper)) metrics.upper = bytes(CutUpperBound(column.type, range.upper, length), 0.0);
+  return metrics;
+}
+
+}  // namespace tarn

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <set>
+
+#include "tarn/engine/context.h"
+#include "tarn/table/scan_task.h"
+
+namespace tarn {
+
+/// What a published version shows of its Iceberg table.
+struct PublishedView {
+  SnapshotId snapshot{};  ///< 0 if the table had none.
+  SchemaId schema{};
+
+  [[nodiscard]] static PublishedView Of(const TableMetadata& table) {
+    return {table.Head().value_or(SnapshotId()), table.current_schema_id};
+  }
+  [[nodiscard]] bool HasExpired(const TableMetadata& table) const {
+    return snapshot != SnapshotId() && !std::ranges::contains(table.snapshots, snapshot, &Snapshot::id);
+  }
+  bool operator==(const PublishedView&) const = default;
+};
+
+/// Another format's metadata in an Iceberg table's folder, as it was when this was opened. After a change, open it
+/// again. A change throws Error (kAlreadyExists) if another process has made one since.
+class Publication {
+ public:
+  virtual ~Publication() = default;
+
+  /// What the other format's readers open.
+  [[nodiscard]] virtual Location root() const = 0;
+  /// Those that hold the metadata.
+  [[nodiscard]] virtual std::vector<Location> folders() const = 0;
+  /// The latest, in the format's own terms; empty if there is none.
+  [[nodiscard]] virtual std::string version() const = 0;
+  /// That of the latest version; empty if there is none, or if Tarn did not write it.
+  [[nodiscard]] virtual std::optional<PublishedView> view() const = 0;
+  /// The data files of all its versions.
+  [[nodiscard]] virtual std::set<std::string> Files() const = 0;
+
+  /// Those of `tasks` that must be rewritten before Append().
+  [[nodiscard]] virtual std::vector<ScanTask> Misfits(const Table& /*table*/,
+                                                      const std::vector<ScanTask>& /*tasks*/) const {
+    return {};
+  }
+  /// Adds a version with `tasks`, which are all the files of main, with their metrics.
+  virtual void Append(const Table& table, const std::vector<ScanTask>& tasks) = 0;
+  /// Drops the versions up to the last whose snapshot has expired, or with `all` every one, but never the latest.
+  virtual void Trim(const TableMetadata& table, bool all) = 0;
+};
+
+[[nodiscard]] std::unique_ptr<Publication> OpenDeltaPublication(ClientContext& context, const Table& table);
+[[nodiscard]] std::unique_ptr<Publication> OpenHudiPublication(ClientContext& context, const Table& table);
+
+/// These throw Error (kUnsupported), naming the column, if the format cannot express the table's schema.
+void CheckFitsDelta(const TableMetadata& table);
+void CheckFitsHudi(const TableMetadata& table);
+
+}  // namespace tarn

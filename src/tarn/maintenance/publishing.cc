@@ -1,0 +1,179 @@
+#include "tarn/maintenance/publishing.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "tarn/base/text.h"
+#include "tarn/interop/publication.h"
+#include "tarn/maintenance/rewrites.h"
+#include "tarn/table/edit_metadata.h"
+#include "tarn/table/scan_planner.h"
+
+namespace tarn {
+namespace {
+
+struct Format {
+  std::string_view name;
+  std::unique_ptr<Publication> (*open)(ClientContext&, const Table&);
+  void (*check)(const TableMetadata&);
+
+  [[nodiscard]] std::unique_ptr<Publication> Open(const Site& site) const {
+    return open(site.workshop().context, site.table());
+  }
+};
+
+// Hudi may have files rewritten, so it comes first.
+constexpr std::array<Format, 2> kFormats = {
+    {{"hudi", OpenHudiPublication, CheckFitsHudi}, {"delta", OpenDeltaPublication, CheckFitsDelta}}};
+
+const Format& FormatNamed(std::string_view name) {
+  const auto* format = std::ranges::find(kFormats, name, &Format::name);
+  if (format == kFormats.end())
+    throw Error(ErrorKind::kInvalidInput, "there is no format {:?}; use delta or hudi", name);
+  return *format;
+}
+
+/// Repeats `step` until it returns true. Losing a race to another publisher is a reason to repeat it.
+void Persist(const std::function<bool()>& step) {
+  constexpr int kMaxAttempts = 50;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    try {
+      if (step()) return;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kAlreadyExists) throw;
+    }
+  }
+  throw Error(ErrorKind::kConflict, "other commits keep changing it; run tarn publish when they pause");
+}
+
+void RequireOurs(const Publication& publication) {
+  if (!publication.version().empty() && !publication.view())
+    throw Error(ErrorKind::kInvalidInput, "another program wrote the latest version in {}; move that folder away",
+                publication.folders()[0].uri());
+}
+
+int64_t Rewrite(Site& site, std::vector<ScanTask> misfits) {
+  const TableMetadata& table = site.table().metadata();
+  const CompactionOptions options({{"rewrite-all", "true"}}, table.properties);
+  return CompactGroups(
+             site, {.groups = PlanCompaction(table, std::move(misfits), options), .target_bytes = options.target_bytes})
+      .rewritten_files;
+}
+
+std::vector<ScanTask> TasksWithMetrics(const Table& table) {
+  std::vector<FieldId> columns;
+  ForEachField(table.metadata().schema().fields, [&](const FieldPath& path) { columns.push_back(path.back()->id); });
+  return PlanScan(table, table.metadata().Head(), {}, std::move(columns)).tasks;
+}
+
+}  // namespace
+
+Published Publish(Site& site, const std::string& format) {
+  const Format& other = FormatNamed(format);
+  Published done;
+  site.Run("publish", [&](ServiceRun& run) {
+    Persist([&] {
+      // The table is read second, so that it is at least as new as what the last version shows.
+      const auto publication = other.Open(site);
+      RequireOurs(*publication);
+      const Table table = site.Reload();
+      other.check(table.metadata());
+      const std::vector<ScanTask> tasks = TasksWithMetrics(table);
+      done.files = std::ssize(tasks);
+      if (publication->view() == PublishedView::Of(table.metadata())) return true;
+      if (std::vector<ScanTask> misfits = publication->Misfits(table, tasks); !misfits.empty()) {
+        done.rewritten_files += Rewrite(site, std::move(misfits));
+        return false;
+      }
+      publication->Append(table, tasks);
+      run.outcome = "done";
+      return true;
+    });
+    const auto publication = other.Open(site);
+    done.location = publication->root().uri();
+    done.version = publication->version();
+    run.detail = std::format("{} {}", format, done.version);
+  });
+  return done;
+}
+
+void SetPublishing(Site& site, const std::string& format, bool publishes) {
+  site.Change([&](StagedTable& staged) {
+    staged.Stage(EditMetadata([&](const TableMetadata& table) {
+      std::set<std::string> formats(std::from_range, PublishedFormats(table));
+      if (publishes ? !formats.insert(format).second : formats.erase(format) == 0) return TableUpdates();
+      const std::string key(property::kPublish.key);
+      return formats.empty() ? TableUpdates{RemoveProperties{{key}}}
+                             : TableUpdates{SetProperties{{{key, JoinEach(formats, ",", std::identity())}}}};
+    }));
+  });
+}
+
+int64_t Unpublish(Site& site, const std::string& format) {
+  const auto publication = FormatNamed(format).Open(site);
+  SetPublishing(site, format, false);
+  RequireOurs(*publication);
+  std::vector<Location> files;
+  for (const Location& folder : publication->folders()) {
+    site.store().List(folder, [&](const Location& file) {
+      files.push_back(file);
+      return true;
+    });
+  }
+  std::ranges::sort(files, {}, &Location::uri);
+  site.store().Delete(files);
+  return std::ssize(files);
+}
+
+std::vector<std::string> PublishedFormats(const TableMetadata& table) {
+  std::vector<std::string> names;
+  const auto property = table.properties.find(property::kPublish.key);
+  for (const Format& format : kFormats) {
+    if (property != table.properties.end() && Lower(property->second).contains(format.name))
+      names.emplace_back(format.name);
+  }
+  return names;
+}
+
+std::vector<std::string> StaleFormats(const Site& site) {
+  std::vector<std::string> names = PublishedFormats(site.table().metadata());
+  std::erase_if(names, [&](const std::string& name) {
+    return FormatNamed(name).Open(site)->view() == PublishedView::Of(site.table().metadata());
+  });
+  return names;
+}
+
+void CheckPublishable(const Table& table) {
+  for (const std::string& name : PublishedFormats(table.metadata())) {
+    WithContext(
+        [&] {
+          return std::format("nothing was committed to table {}, which has the property '{}'", table.name(),
+                             property::kPublish.key);
+        },
+        [&] { FormatNamed(name).check(table.metadata()); });
+  }
+}
+
+std::set<std::string> PublishedFiles(const Site& site) {
+  std::set<std::string> files;
+  for (const Format& format : kFormats) files.merge(format.Open(site)->Files());
+  return files;
+}
+
+std::vector<std::string> TrimPublished(Site& site, bool all) {
+  const std::set<std::string> before = PublishedFiles(site);
+  for (const Format& format : kFormats) {
+    if (!format.Open(site)->view()) continue;
+    if (all) Publish(site, std::string(format.name));
+    Persist([&] {
+      const auto publication = format.Open(site);
+      publication->Trim(site.Reload().metadata(), all);
+      return true;
+    });
+  }
+  std::vector<std::string> freed;
+  if (!before.empty()) std::ranges::set_difference(before, PublishedFiles(site), std::back_inserter(freed));
+  return freed;
+}
+
+}  // namespace tarn

@@ -1,0 +1,39 @@
+#include "tarn/sql/foreign_scan.h"
+
+#include "tarn/engine/scan_function.h"
+#include "tarn/interop/foreign_table.h"
+#include "tarn/sql/path_scan.h"
+#include "tarn/sql/read_point.h"
+
+namespace tarn {
+namespace {
+
+duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::TableFunctionBindInput& input,
+                                              duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names) {
+  const std::string& function = input.table_function.name;
+  if (input.inputs[0].IsNull()) throw Error(ErrorKind::kInvalidInput, "{} takes a table's folder, not NULL", function);
+  ForeignSource source{context, input.info->Cast<PathScanInfo>().services, Location(input.inputs[0].ToString())};
+  const Value version = OptionOf(input, "version");
+  const Value moment = OptionOf(input, "timestamp");
+  if (!version.IsNull() && !moment.IsNull()) throw Error(ErrorKind::kInvalidInput, "give either version or timestamp");
+  if (!version.IsNull()) source.version = version.ToString();
+  if (!moment.IsNull()) source.as_of_ms = ToEpochMs(context, moment);
+  const auto foreign =
+      std::make_shared<const ForeignTable>(ReadForeign(source, function.substr(0, function.find('_'))));
+  auto scanned = std::make_shared<ScanSource>(foreign->view, std::nullopt, SchemaId());
+  scanned->plan = [&context, foreign](const Predicate& filter) { return PlanForeign(context, *foreign, filter); };
+  return BindPathScan(context, std::move(scanned), types, names);
+}
+
+}  // namespace
+
+std::vector<duckdb::TableFunction> ForeignScanFunctions(TableServices& services) {
+  std::vector<duckdb::TableFunction> functions;
+  for (const char* name : {"delta_scan", "hudi_scan"}) {
+    functions.push_back(PathScanFunction(name, services, Bind));
+    functions.back().named_parameters = {{"version", LogicalType::ANY}, {"timestamp", LogicalType::ANY}};
+  }
+  return functions;
+}
+
+}  // namespace tarn

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "tarn/ingest/text_options.h"
+#include "tarn/interop/importer.h"
+#include "tarn/sql/session.h"
+
+namespace tarn {
+
+/// Reads CSV and JSON files as `tarn load` does. `context` and `store` must outlive it.
+[[nodiscard]] TextConverter ConvertText(ClientContext& context, ObjectStore& store, TextOptions options);
+
+struct ImportRequest {
+  std::string table;
+  std::string path;
+  TextOptions text;
+  std::vector<std::string> properties;  ///< For a new table. Each is `key=value`.
+  bool force = false;
+  bool verify = false;
+  bool dry_run = false;
+};
+
+/// Makes the table, and its schema, if need be. It is one commit.
+ImportResult Import(Session& session, const ImportRequest& request);
+
+}  // namespace tarn
