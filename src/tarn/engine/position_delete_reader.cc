@@ -64,6 +64,13 @@ PositionDeleteReader::ByDataFile PositionDeleteReader::Read(const ListedFile& de
   return result;
 }
 
+Positions PositionDeleteReader::ReadOwn(const ListedFile& deletes) const {
+  if (const auto known = table_.KnownDeletes(deletes.file())) return *known;
+  Positions positions = std::move(Read(deletes)[*deletes.file().SingleTarget()]);
+  table_.RememberDeletes(deletes.file(), positions);
+  return positions;
+}
+
 const PositionDeleteReader::ByDataFile& PositionDeleteReader::ReadShared(const ListedFile& deletes) {
   std::unique_lock all(mutex_);
   Shared& shared = shared_[deletes.file().path];
@@ -75,16 +82,10 @@ const PositionDeleteReader::ByDataFile& PositionDeleteReader::ReadShared(const L
 
 Positions PositionDeleteReader::DeletedRows(const ScanTask& task) {
   Positions deleted;
-  const auto take = [&](const ByDataFile& positions) {
-    if (const auto found = positions.find(task.data.file().path); found != positions.end()) deleted |= found->second;
-  };
+  
   for (const ListedFile& listed : task.deletes) {
-    if (listed.file().is_deletion_vector())
-      deleted = ReadVector(table_, listed.file());
-    else if (listed.file().SingleTarget() != nullptr)
-      take(Read(listed));
-    else
-      take(ReadShared(listed));
+    if (listed.file().is_deletion_vector()) { deleted = ReadVector(table_, listed.file()); } else if (listed.file().SingleTarget() != nullptr) { deleted |= ReadOwn(listed); } else { const ByDataFile& shared = ReadShared(listed);
+if (const auto found = shared.find(task.data.file().path); found != shared.end()) deleted |= found->second; }
   }
   // Positions past the end delete nothing, and must not be counted.
   deleted.removeRangeClosed(static_cast<uint64_t>(task.data.file().record_count), std::numeric_limits<uint64_t>::max());

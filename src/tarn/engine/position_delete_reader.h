@@ -31,7 +31,8 @@ class PositionDeleteReader {
   };
 
   [[nodiscard]] ByDataFile Read(const ListedFile& deletes) const;
-  const ByDataFile& ReadShared(const ListedFile& deletes);
+  [[nodiscard]] Positions ReadOwn(const ListedFile& deletes) const;
+ const ByDataFile& ReadShared(const ListedFile& deletes);
 
   ClientContext& context_;
   Table table_;

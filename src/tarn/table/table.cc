@@ -111,4 +111,13 @@ void Table::StreamEntries(const ManifestFile& manifest, const MetricsSelection& 
            [&](std::string_view bytes) { DecodeManifest(bytes, manifest, *metadata_, selection, visit); });
 }
 
+std::shared_ptr<const Positions> Table::KnownDeletes(const ContentFile& deletes) const {
+  return services_->deleted_rows.Find(Resolve(deletes.path).uri());
+}
+
+void Table::RememberDeletes(const ContentFile& deletes, Positions positions) const {
+  const size_t bytes = deletes.path.size() + positions.getSizeInBytes();
+  services_->deleted_rows.Insert(Resolve(deletes.path).uri(), std::make_shared<const Positions>(std::move(positions)), bytes);
+}
+
 }  // namespace tarn

@@ -10,6 +10,7 @@
 #include "tarn/format/manifest_reader.h"
 #include "tarn/format/table_metadata.h"
 #include "tarn/storage/environment.h"
+#include "tarn/format/puffin.h"
 
 namespace tarn {
 
@@ -21,7 +22,8 @@ struct TableServices {
   Environment environment;
   LruCache<std::vector<ManifestFile>> manifest_lists{size_t{8} << 20};
   LruCache<std::vector<ManifestEntry>> manifests{size_t{48} << 20};
-  bool keeps_large_plans = false;  ///< As a server does, which plans the same large tables again and again.
+  LruCache<Positions> deleted_rows{size_t{16} << 20};
+ bool keeps_large_plans = false;  ///< As a server does, which plans the same large tables again and again.
 };
 
 /// A live file, with the manifest in which it was found.
@@ -79,6 +81,10 @@ class Table {
   /// The same one by one, holding none in memory. See DecodeManifest.
   void StreamEntries(const ManifestFile& manifest, const MetricsSelection& selection,
                      const std::function<void(ManifestEntry&)>& visit) const;
+
+  /// The positions in a delete file that serves one data file, if this process has lately read or written it.
+  [[nodiscard]] std::shared_ptr<const Positions> KnownDeletes(const ContentFile& deletes) const;
+  void RememberDeletes(const ContentFile& deletes, Positions positions) const;
 
  private:
   void ReadFile(const std::string& path, const std::function<void(std::string_view)>& decode) const;
