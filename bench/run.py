@@ -15,6 +15,7 @@ from measure import Finding, Settings
 from workloads import (
     catalog,
     compaction,
+    copying,
     deletes,
     importing,
     load,
@@ -40,6 +41,7 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "compaction": compaction.run,
     "upkeep": upkeep.run,
     "import": importing.run,
+    "copy": copying.run,
     "object-storage": object_storage.run,
     "catalog": catalog.run_requests,
     "access": catalog.run_access,

@@ -91,6 +91,8 @@ def cases(space):
         f"POST {T}/tasks": one("SELECT", "t", {"plan-task": "1-00"}),
         f"POST {T}/metrics": one("SELECT", "t", {"report-type": "scan-report"}),
         f"POST {T}/sign": one("SELECT", "t", SIGN),
+        f"GET {T}/hive": read,
+        f"GET {T}/hive/partitions": read,
         f"GET {T}/upkeep": read,
         f"POST {T}/upkeep": one("MODIFY", "t", {}),
         f"POST {T}/turn": one("MODIFY", "t", {}),
@@ -111,6 +113,9 @@ def cases(space):
         "POST tables/rename": rename("t"),
         "POST views/rename": rename("v"),
         "POST transactions/commit": changes("table-changes"),
+        "GET tarn/catalogs": anyone,
+        "POST tarn/catalogs": [(ADMIN, {"name": "m", "type": "hive", "options": {}})],
+        "DELETE tarn/catalogs/{id}": [(ADMIN, None)],
         "POST tarn/location": one("CREATE", "schema", name("u")),
         "POST tarn/commit": [
             *changes("changes", action="change-table"),

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/mounts.h"
 
 namespace tarn {
 
@@ -84,12 +85,18 @@ void Caller::RequireAdministrator(std::string_view purpose) const {
 
 rows::Entry Caller::Reach(Database& database, Privilege privilege, Relation kind, const TableName& name) const {
   std::optional<rows::Entry> entry = rows::Find(database, name);
+  const bool is_mounted = !entry && name.space.size() > 1 && IsMounted(database, name.space);
+  // Spark finds `shop.orders.files` by first asking for a table `files` in a namespace `shop.orders`.
+  const auto outer = [&] { return TableName{{name.space.begin(), name.space.end() - 1}, name.space.back()}; };
+  if (is_mounted) {
+    if (Granted(name.space, MountedKey(name)) == 0 && Has(Privilege::kSelect, outer().space, MountedKey(outer())))
+      throw NoSuchName(kind, name);
+    entry = {.id = MountedKey(name)};
+  }
   const std::string id = entry ? entry->id : "";
   if (!entry || entry->kind != kind) {
     if (Granted(name.space, id) != 0) throw NoSuchName(kind, name);
-    // Spark finds `shop.orders.files` by first asking for a table `files` in a namespace `shop.orders`.
-    const TableName outer{{name.space.begin(), name.space.end() - 1}, name.space.back()};
-    if (const auto table = rows::Find(database, outer); table && Has(Privilege::kSelect, outer.space, table->id))
+    if (const auto table = rows::Find(database, outer()); table && Has(Privilege::kSelect, outer().space, table->id))
       throw NoSuchName(kind, name);
   } else if (Has(privilege, name.space, id)) {
     return std::move(*entry);
@@ -107,7 +114,7 @@ std::set<std::string> Caller::ChildrenWithGrants(Database& database, const Names
                                                   "principal_id = $1 UNION SELECT substr(object, 2) FROM grants "
                                                   "WHERE principal_id = $1 AND object > '/' AND object < '0'",
                                                   role.principal.id)) {
-      const Namespace granted = rows::FromKey(key);
+      const Namespace granted = rows::FromKey(key.substr(0, key.find(kMountedNameMark)));
       if (granted.size() < space.size() || !std::ranges::equal(space, granted | std::views::take(space.size())))
         continue;
       if (granted.size() == space.size())
@@ -130,6 +137,9 @@ std::optional<std::set<std::string>> Caller::Visible(Database& database, const N
   if (kind ? Has(Privilege::kSelect, space) : Granted(space, "") != 0) return std::nullopt;
   if (bool ignored = false; !kind) return ChildrenWithGrants(database, space, ignored);
   std::set<std::string> names;
+  for (const std::string mounted = MountedKey({space, ""}); const std::string& key : std::views::keys(grants_)) {
+    if (kind == Relation::kTable && key.starts_with(mounted)) names.insert(key.substr(mounted.size()));
+  }
   for (const Role& role : roles_) {
     names.insert_range(
         database.Column("SELECT name FROM grants JOIN tables ON id = object WHERE principal_id = $1 AND namespace = $2 "
@@ -137,6 +147,13 @@ std::optional<std::set<std::string>> Caller::Visible(Database& database, const N
                         role.principal.id, rows::Key(space), kind == Relation::kView));
   }
   return names;
+}
+
+std::vector<Mount> Caller::VisibleMounts(Database& database) const {
+  std::vector<Mount> mounts = ReadMounts(database);
+  const auto visible = mounts.empty() ? std::nullopt : Visible(database, {}, std::nullopt);
+  std::erase_if(mounts, [&](const Mount& mount) { return visible && !visible->contains(mount.name); });
+  return mounts;
 }
 
 }  // namespace tarn

@@ -10,6 +10,7 @@
 #include "tarn/access/directory.h"
 #include "tarn/base/error.h"
 #include "tarn/catalog/catalog_rows.h"
+#include "tarn/catalog/mount.h"
 
 namespace tarn {
 
@@ -60,6 +61,7 @@ class Caller {
   /// The names in a namespace that it may see; empty if it may see them all. With no `kind`, those of namespaces.
   [[nodiscard]] std::optional<std::set<std::string>> Visible(Database& database, const Namespace& space,
                                                              std::optional<Relation> kind) const;
+  [[nodiscard]] std::vector<Mount> VisibleMounts(Database& database) const;
 
  private:
   /// A bit for each Privilege.

@@ -7,6 +7,7 @@
 #include "tarn/access/digest.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/mounts.h"
 #include "tarn/catalog/rest_json.h"
 
 namespace tarn {
@@ -58,6 +59,8 @@ class Judge {
       if (updates.empty() || std::ranges::any_of(updates, ChangesRows)) reach(kModify);
       id = reach(std::ranges::all_of(updates, ChangesRows) ? kSelect : kAlter);
     }
+    // Only a mounted catalog knows where its new tables go, so the server checks those.
+    if (id.empty() && IsMounted(database_, change.table.space)) return;
     for (const TableUpdate& update : updates) {
       if (const auto* moved = std::get_if<SetLocation>(&update)) CheckLocation(id, moved->location);
     }
@@ -130,15 +133,21 @@ class Judge {
 Location ChooseFolder(SqlCatalog& catalog, const Caller& caller, const TableName& name) {
   caller.Require(kCreate, Securable::Of(name.space));
   const Location folder = catalog.ChooseLocation(name, {});
-  return caller.self().id.empty() ? folder : Location(Sealed(caller, folder.uri()));
+  return caller.self().id.empty() || (caller.is_administrator() && IsMounted(*catalog.database().Take(), name.space))
+             ? folder
+             : Location(Sealed(caller, folder.uri()));
+}
+
+bool IsSealed(const Caller& caller, const Location& folder) {
+  const std::string& uri = folder.uri();
+  return folder.name().size() > kSealDigits && uri == Sealed(caller, uri.substr(0, uri.size() - kSealDigits));
 }
 
 void RequireFreshFolder(Database& database, const Caller& caller, const Location& warehouse,
                         const std::string& folder) {
   const Location location(folder);
-  const std::string& uri = location.uri();
-  if (location.name().size() <= kSealDigits || uri != Sealed(caller, uri.substr(0, uri.size() - kSealDigits)) ||
-      location.Parent().Parent() != warehouse || !rows::Neighbours(database, location).empty())
+  if (!IsSealed(caller, location) || location.Parent().Parent() != warehouse ||
+      !rows::Neighbours(database, location).empty())
     caller.RequireAdministrator("choose a location, where the catalog would choose one");
 }
 

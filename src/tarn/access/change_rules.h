@@ -17,6 +17,8 @@ namespace tarn {
 /// A folder for a new table or view of the caller's.
 [[nodiscard]] Location ChooseFolder(SqlCatalog& catalog, const Caller& caller, const TableName& name);
 
+/// Whether its name is one that ChooseFolder gives this caller.
+[[nodiscard]] bool IsSealed(const Caller& caller, const Location& folder);
 /// Throws Denied unless the caller may put a new table or view in `folder`.
 void RequireFreshFolder(Database& database, const Caller& caller, const Location& warehouse, const std::string& folder);
 

@@ -6,6 +6,7 @@
 
 #include "tarn/access/listings.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/mounts.h"
 
 namespace tarn {
 namespace {
@@ -116,6 +117,7 @@ Listing Explain(DatabasePool::Connection database, const Caller& caller, const s
   if (vendor == nullptr || found.object.kind != ObjectKind::kTable ||
       !subject.Has(Privilege::kSelect, table.space, found.id))
     return listing;
+  if (IsMounted(*database, table.space)) return listing;
   const StorageScope scope = StorageScope::OfTable(*database, subject, table, found.id);
   const Location metadata_file(rows::Require(*database, Relation::kTable, table).metadata_file);
   database.reset();

@@ -5,6 +5,7 @@
 #include <format>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/mounts.h"
 
 namespace tarn {
 namespace {
@@ -16,6 +17,9 @@ std::string TimeText(const std::string& ms) {
 
 /// A nested namespace is a schema whose name has dots between its levels.
 std::optional<Namespace> StoredSpelling(Database& database, const Namespace& space) {
+  // A mounted catalog is not asked, so a grant may come before what it is on.
+  if (const Namespace levels = space.size() > 1 ? space : Split(space[0], '.'); IsMounted(database, levels))
+    return MountedSpelling(database, {levels, ""}).space;
   const auto found = rows::ResolveNamespace(database, space);
   return found || space.size() > 1 ? found : rows::ResolveNamespace(database, Split(space[0], '.'));
 }
@@ -39,6 +43,7 @@ FoundObject FindObject(Database& database, const Caller& caller, std::optional<P
       const Relation other = object.kind == ObjectKind::kView ? Relation::kTable : Relation::kView;
       Relation kind = other == Relation::kView ? Relation::kTable : Relation::kView;
       TableName name{object.space, object.name};
+      if (IsMounted(database, name.space)) name = MountedSpelling(database, name);
       if (!rows::Resolve(database, kind, name) && rows::Resolve(database, other, name)) kind = other;
       name = rows::Resolve(database, kind, name).value_or(name);
       return {Securable::Of(kind, name), caller.Reach(database, privilege.value_or(Privilege::kSelect), kind, name).id};
@@ -69,7 +74,10 @@ std::vector<StoredGrant> ReadGrants(Database& database, const std::optional<Foun
     StoredGrant grant{row[0],
                       {FromWord<PrincipalKind>(kPrincipalWords, row[1]), row[2]},
                       FromWord<Privilege>(kPrivilegeWords, row[3])};
-    if (row[4].starts_with(rows::GrantKey({})))
+    if (const size_t mark = row[4].find(kMountedNameMark); mark != std::string::npos)
+      grant.on = {Securable::Of(Relation::kTable, {rows::FromKey(row[4].substr(1, mark - 1)), row[4].substr(mark + 1)}),
+                  row[4]};
+    else if (row[4].starts_with(rows::GrantKey({})))
       grant.on = {Securable::Of(rows::FromKey(row[4].substr(1)))};
     else if (row[6].empty())
       continue;

@@ -180,6 +180,9 @@ class Catalog {
   /// The namespaces at the top that stand for other catalogs.
   [[nodiscard]] virtual std::vector<std::string> MountNames() { return {}; }
 
+  /// Whether a listing is worth its time only to suggest a name.
+  [[nodiscard]] virtual bool lists_quickly() const { return true; }
+
   /// Who the caller is, as a GRANT would name it; empty if the catalog hides nothing from it.
   [[nodiscard]] virtual std::string caller() const { return ""; }
 

@@ -141,6 +141,13 @@ CREATE INDEX audit_by_time ON audit (at_ms);
     PRIMARY KEY (table_id, location)
   );
   CREATE INDEX adoptions_by_location ON adoptions (location);
+)sql",
+                                                                     R"sql(
+  CREATE TABLE mounts (  -- other catalogs; each also has a row in namespaces
+    name NAME PRIMARY KEY,
+    type TEXT NOT NULL,
+    options TEXT NOT NULL  -- JSON, secrets included
+  );
 )sql"});
 
 /// The statements that bring a schema of `version` up to date, with `name_type` for `NAME`.

@@ -1,9 +1,12 @@
 #include "tarn/catalog/metadata_files.h"
 
+#include <algorithm>
+
 #include "tarn/base/compression.h"
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/format/metadata_json.h"
+#include "tarn/format/properties.h"
 
 namespace tarn {
 namespace {
@@ -122,6 +125,12 @@ Location FindMetadataFile(ObjectStore& store, const Location& path, std::string 
                 first->second.uri(), std::next(first)->second.name());
   }
   return first->second;
+}
+
+std::string FolderName(std::string name) {
+  constexpr size_t kMaxBytes = 100;
+  std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80 || (std::isalnum(c) == 0 && c != '-'); }, '_');
+  return Lower(name.substr(0, kMaxBytes));
 }
 
 }  // namespace tarn

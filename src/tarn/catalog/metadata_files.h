@@ -48,4 +48,7 @@ class MetadataFiles {
 /// the place of the hint.
 [[nodiscard]] Location FindMetadataFile(ObjectStore& store, const Location& path, std::string version = "");
 
+/// A name that is safe as one component of any path or URL.
+[[nodiscard]] std::string FolderName(std::string name);
+
 }  // namespace tarn

@@ -99,6 +99,8 @@ class RestCatalog final : public Catalog {
     return found == session_.config().end() ? "" : found->second;
   }
 
+  std::vector<std::string> MountNames() override { return session_.mounts(); }
+
   std::unique_ptr<CatalogReader> Read() override { return ReadRestCatalog(session_, tables_, delegations_); }
 
   Location ChooseLocation(const TableName& table, std::span<const Location> /*reserved*/) override {
@@ -153,13 +155,13 @@ class RestCatalog final : public Catalog {
   }
 
   std::shared_ptr<Ledger> LedgerOf(const TableName& table, const std::string& uuid) override {
-    if (!session_.Offers(rest::kLedgerEndpoint)) return nullptr;
+    if (!session_.Offers(rest::kLedgerEndpoint) || session_.IsMounted(table.space)) return nullptr;
     return OpenRestLedger(session_, session_.Path(Relation::kTable, table) + "/upkeep?uuid=" + UrlEncode(uuid));
   }
 
   bool AwaitTurn(const TableName& table) override {
     try {
-      if (!session_.Offers(rest::kTurnEndpoint)) return false;
+      if (!session_.Offers(rest::kTurnEndpoint) || session_.IsMounted(table.space)) return false;
       session_.Post(session_.Path(Relation::kTable, table) + "/turn", Json::object());
       return true;
     } catch (const Error&) {

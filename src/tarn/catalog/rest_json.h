@@ -10,12 +10,14 @@ namespace tarn::rest {
 // Tarn's additions to the protocol. A server lists them among its endpoints.
 inline constexpr std::string_view kCommitEndpoint = "POST /v1/{prefix}/tarn/commit";
 inline constexpr std::string_view kLocationEndpoint = "POST /v1/{prefix}/tarn/location";
+inline constexpr std::string_view kMountsEndpoint = "GET /v1/{prefix}/tarn/catalogs";
 inline constexpr std::string_view kTurnEndpoint = "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/turn";
 inline constexpr std::string_view kLedgerEndpoint = "GET /v1/{prefix}/namespaces/{namespace}/tables/{table}/upkeep";
 inline constexpr const char* kClientHeader = "x-tarn-client";
 
 // Tarn's additions to the configuration of a catalog, and of a table.
 inline constexpr const char* kCallerKey = "tarn.caller";
+inline constexpr const char* kMountsKey = "tarn.mounts";
 inline constexpr const char* kVendingKey = "tarn.vending";
 inline constexpr const char* kFoldersKey = "tarn.folders";  ///< One on each line.
 inline constexpr const char* kWriteRefusalKey = "tarn.write-refusal";

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/hive_json.h"
+#include "tarn/catalog/pages.h"
 #include "tarn/format/metadata_json.h"
 
 namespace tarn {
@@ -17,11 +19,6 @@ bool IsName(const std::string& name) {
   } catch (const Error&) {
     return false;
   }
-}
-
-Names Page(const Names& all, const std::string& after, size_t limit) {
-  const auto first = std::ranges::upper_bound(all, after);
-  return {first, first + std::min<size_t>(limit, all.end() - first)};
 }
 
 std::optional<std::string> Spelling(Names all, const std::string& name) {
@@ -54,7 +51,9 @@ class RestReader final : public CatalogReader {
         std::ignore = LoadTable(name);
         return name;
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::kIo && !session_.Offers(rest::kCommitEndpoint)) throw;
+        const bool is_elsewhere = !session_.Offers(rest::kCommitEndpoint) || session_.IsMounted(name.space);
+        if (error.kind() == ErrorKind::kIo && is_elsewhere) throw;
+        if (FindHiveTable(name)) return name;
       }
     }
     return Spelling(Relations(kind, name.space), name.name).transform([&](const std::string& stored) {
@@ -63,11 +62,11 @@ class RestReader final : public CatalogReader {
   }
 
   Names ListNamespaces(const Namespace& parent, const std::string& after, size_t limit) override {
-    return Page(Children(parent), after, limit);
+    return PageOf(Children(parent), after, limit);
   }
 
   Names List(Relation kind, const Namespace& space, const std::string& after, size_t limit) override {
-    return Page(Relations(kind, space), after, limit);
+    return PageOf(Relations(kind, space), after, limit);
   }
 
   Properties LoadNamespace(const Namespace& space) override {
@@ -105,6 +104,30 @@ class RestReader final : public CatalogReader {
                                              std::make_shared<const ViewMetadata>(ViewFromJson(json.at("metadata")))};
                          });
                        });
+  }
+
+  std::shared_ptr<const HiveTable> FindHiveTable(const TableName& name) override {
+    if (!session_.IsMounted(name.space) || tables_.contains(name)) return nullptr;
+    const auto [known, is_new] = hive_tables_.try_emplace(name);
+    if (!is_new) return known->second;
+    const std::string path = session_.Path(Relation::kTable, name) + "/hive";
+    try {
+      auto table = ReadJson(session_.Get(path).body, [&](const Json& json) {
+        auto described = std::make_shared<HiveTable>(HiveTableFromJson(json.at("table")));
+        delegations_.Accept(json, path, described->storage.location);
+        return described;
+      });
+      table->partitions = [this, path] {
+        return ReadJson(session_.Get(path + "/partitions").body, [](const Json& json) {
+          return std::vector<HivePartition>(std::from_range,
+                                            json.at("partitions") | std::views::transform(HivePartitionFromJson));
+        });
+      };
+      known->second = std::move(table);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kForbidden) throw;
+    }
+    return known->second;
   }
 
  private:
@@ -149,6 +172,7 @@ class RestReader final : public CatalogReader {
   LruCache<TaggedTable>& cache_;
   RestDelegations& delegations_;
   std::map<TableName, LoadedTable> tables_;
+  std::map<TableName, std::shared_ptr<const HiveTable>> hive_tables_;
   std::map<std::string, Names> lists_;
 };
 

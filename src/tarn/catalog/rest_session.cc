@@ -42,9 +42,24 @@ RestSession::RestSession(RestOptions options, const Environment& environment)
     base_url_ += prefix->second + '/';
   if (const auto separator = config_.find("namespace-separator"); separator != config_.end())
     separator_ = separator->second;
+  if (const auto mounts = config_.find(rest::kMountsKey); mounts != config_.end()) mounts_ = Split(mounts->second, ',');
 }
 
 RestSession::~RestSession() = default;
+
+std::vector<std::string> RestSession::mounts() const {
+  const std::scoped_lock lock(mounts_mutex_);
+  return mounts_;
+}
+
+void RestSession::SetMounts(std::vector<std::string> names) {
+  const std::scoped_lock lock(mounts_mutex_);
+  mounts_ = std::move(names);
+}
+
+bool RestSession::IsMounted(const Namespace& space) const {
+  return !space.empty() && std::ranges::contains(mounts(), Lower(space[0]));
+}
 
 std::string RestSession::Key(const Namespace& space) const { return JoinEach(space, separator_, UrlEncode); }
 
@@ -87,6 +102,7 @@ std::string RestSession::Token(bool renew) {
 HttpClient::Reply RestSession::Call(HttpClient::Request request) {
   request.headers["content-type"] = "application/json";
   request.headers[rest::kClientHeader] = client_id_;
+  if (options_.timeout_seconds > 0) request.timeout_seconds = options_.timeout_seconds;
   request.headers[rest::kDelegationHeader] = "vended-credentials,remote-signing";
   bool renew = false;
   for (int attempt = 0;; ++attempt) {
@@ -129,12 +145,15 @@ std::string RestSession::PathOf(const std::string& endpoint) const {
 }
 
 HttpClient::Reply RestSession::Fetch(const HttpClient::Request& request) {
+  const int64_t deadline_ms =
+      options_.timeout_seconds > 0 ? environment_.clock.NowMs() + (options_.timeout_seconds * 1000) : INT64_MAX;
   for (int attempt = 0;; ++attempt) {
     try {
       return Call(request);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kIo && error.kind() != ErrorKind::kCommitUnknown) throw;
-      if (attempt + 1 == kAttempts) throw Error(ErrorKind::kIo, "{}", error.what());
+      if (attempt + 1 == kAttempts || environment_.clock.NowMs() >= deadline_ms)
+        throw Error(ErrorKind::kIo, "{}", error.what());
     }
     BackOff(environment_, attempt);
   }

@@ -32,6 +32,11 @@ class RestSession {
   /// Whether it is too old to list its endpoints, and so has only the first ones.
   [[nodiscard]] bool lists_endpoints() const { return !endpoints_.empty(); }
 
+  /// The names of the catalogs that a Tarn server had mounted when it last said.
+  [[nodiscard]] std::vector<std::string> mounts() const;
+  void SetMounts(std::vector<std::string> names);
+  [[nodiscard]] bool IsMounted(const Namespace& space) const;
+
   [[nodiscard]] std::string Key(const Namespace& space) const;
   [[nodiscard]] std::string Path(const Namespace& space) const { return "namespaces/" + Key(space); }
   [[nodiscard]] std::string Path(Relation kind, const Namespace& space) const;
@@ -65,6 +70,8 @@ class RestSession {
   int64_t token_expires_ms_ = 0;
   Properties config_;
   std::set<std::string, std::less<>> endpoints_;
+  mutable std::mutex mounts_mutex_;
+  std::vector<std::string> mounts_;
   std::string base_url_;
   std::string separator_ = "%1F";
 };

@@ -13,13 +13,6 @@ namespace {
 
 using rows::Version;
 
-/// A name that is safe as one component of any path or URL.
-std::string FolderName(std::string name) {
-  constexpr size_t kMaxBytes = 100;
-  std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80 || (std::isalnum(c) == 0 && c != '-'); }, '_');
-  return Lower(name.substr(0, kMaxBytes));
-}
-
 /// For work that follows a commit, which has landed whatever becomes of it.
 void IfPossible(const std::function<void()>& work) noexcept {
   try {
@@ -32,16 +25,24 @@ void IfPossible(const std::function<void()>& work) noexcept {
 }  // namespace
 
 std::unique_ptr<CatalogReader> SqlCatalog::Read() {
-  return ReadDatabase(pool_->TakeForReading(), files_, options_.gate.has_value());
+  auto database = pool_->TakeForReading();
+  const std::vector<Mount> mounts = ReadMounts(*database);
+  return mounts_.Read(mounts, ReadDatabase(std::move(database), files_, options_.gate.has_value()));
+}
+
+std::vector<std::string> SqlCatalog::MountNames() {
+  return pool_->TakeForReading()->Column("SELECT name FROM mounts ORDER BY name");
 }
 
 std::shared_ptr<Ledger> SqlCatalog::LedgerOf(const TableName& table, const std::string& uuid) {
+  if (IsMounted(*pool_->TakeForReading(), table.space)) return nullptr;
   const rows::Entry entry = rows::Require(*pool_->TakeForReading(), Relation::kTable, table);
   if (entry.uuid != uuid) throw Error(ErrorKind::kConflict, "another commit dropped or renamed {}", table.ToString());
   return OpenSqlLedger(*pool_, writes_, environment_.clock, entry.id);
 }
 
 Location SqlCatalog::ChooseLocation(const TableName& table, std::span<const Location> reserved) {
+  if (auto mounted = mounts_.ChooseLocation(table)) return std::move(*mounted);
   const auto database = pool_->TakeForReading();
   Location parent = options_.warehouse / FolderName(rows::Key(table.space));
   while (!database->Run("SELECT 1 FROM locations WHERE location = $1", parent.uri()).empty())

@@ -11,6 +11,7 @@
 #include "tarn/catalog/group_commit.h"
 #include "tarn/catalog/location_gate.h"
 #include "tarn/catalog/metadata_files.h"
+#include "tarn/catalog/mounts.h"
 
 namespace tarn {
 
@@ -33,11 +34,15 @@ class SqlCatalog final : public Catalog {
         options_(std::move(options)),
         environment_(environment),
         files_(environment),
-        writes_(*pool_) {}
+        writes_(*pool_),
+        mounts_(*pool_, environment, options_.gate.has_value()) {}
 
   std::unique_ptr<CatalogReader> Read() override;
   Location ChooseLocation(const TableName& table, std::span<const Location> reserved) override;
-  void Commit(std::span<const CatalogChange> changes) override { Apply(changes); }
+  void Commit(std::span<const CatalogChange> changes) override {
+    if (!mounts_.Commit(changes)) Apply(changes);
+  }
+  std::vector<std::string> MountNames() override;
   std::shared_ptr<Ledger> LedgerOf(const TableName& table, const std::string& uuid) override;
 
   /// Commits, and returns the new version of each table and view that was written or registered.
@@ -65,6 +70,7 @@ class SqlCatalog final : public Catalog {
   [[nodiscard]] const Location& warehouse() const { return options_.warehouse; }
   [[nodiscard]] DatabasePool& database() { return *pool_; }
   [[nodiscard]] GroupCommit& writes() { return writes_; }
+  [[nodiscard]] Mounts& mounts() { return mounts_; }
   [[nodiscard]] MetadataFiles& files() { return files_; }
 
  private:
@@ -83,6 +89,7 @@ class SqlCatalog final : public Catalog {
   Environment environment_;
   MetadataFiles files_;
   GroupCommit writes_;
+  Mounts mounts_;
   std::mutex hints_mutex_;
   std::map<std::string, std::string> stale_hints_;  ///< Locations, by their tables' ids.
 };

@@ -24,6 +24,7 @@ void AddCompactCommand(CLI::App& app, Action& action);
 void AddUpkeepCommands(CLI::App& app, Action& action);
 
 void AddImportCommand(CLI::App& app, Action& action);
+void AddCopyCommand(CLI::App& app, Action& action);
 
 struct TextOptions;
 void AddTextOptions(CLI::App& command, TextOptions& text);

@@ -24,6 +24,7 @@ int Run(int argc, char** argv) {
   tarn::AddLoadCommand(app, action);
   tarn::AddIngestCommand(app, action);
   tarn::AddImportCommand(app, action);
+  tarn::AddCopyCommand(app, action);
   tarn::AddCompactCommand(app, action);
   tarn::AddUpkeepCommands(app, action);
   tarn::AddServeCommand(app, action);

@@ -9,6 +9,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/metastore.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/catalog/sql_catalog.h"
 #include "tarn/cli/commands.h"
@@ -48,6 +49,11 @@ std::map<std::string, std::string> ReadConfig() {
 
 std::unique_ptr<Catalog> OpenCatalog(const Settings& settings, const Environment& environment) {
   if (IsRestUri(settings.catalog)) return OpenRestCatalog(settings.Rest(), environment);
+  if (settings.catalog.starts_with(GlueOptions::kScheme)) {
+    GlueOptions glue = GlueOptions::Parse(settings.catalog);
+    glue.warehouse = settings.warehouse;
+    return OpenGlue(std::move(glue), environment);
+  }
   const std::string warehouse = settings.WarehouseOrDefault();
   return std::make_unique<SqlCatalog>(OpenDatabase(DatabaseUri(settings.catalog, warehouse)),
                                       SqlCatalogOptions{Location(warehouse), std::chrono::days(settings.undrop_days)},
@@ -80,6 +86,9 @@ RestOptions Settings::Rest() const {
 std::string DatabaseUri(const std::string& catalog, const std::string& warehouse) {
   const Location folder(warehouse);
   CheckScheme(folder);
+  if (catalog.starts_with(GlueOptions::kScheme))
+    throw Error(ErrorKind::kUnsupported,
+                "this command needs a catalog database of Tarn's own; mount Glue in one with CREATE CATALOG");
   if (!catalog.empty()) return catalog;
   if (!folder.is_local())
     throw Error(ErrorKind::kInvalidInput, "the warehouse {} cannot hold the catalog; add --catalog sqlite:FILE",
@@ -114,7 +123,8 @@ void AddSettings(CLI::App& app, Settings& settings) {
   add("--warehouse", settings.warehouse, "PATH",
       "Folder of the tables, s3://BUCKET/PREFIX, or one of a server's catalogs (default: ./warehouse)");
   add("--catalog", settings.catalog, "URI",
-      "sqlite:FILE, postgresql://..., or a REST catalog's http(s)://... (default: catalog.db in the warehouse)");
+      "sqlite:FILE, postgresql://..., glue://REGION, or a REST catalog's http(s)://... (default: catalog.db in the "
+      "warehouse)");
   add("--token", settings.rest.token, "TOKEN", "Bearer token for a REST catalog");
   add("--credential", settings.rest.credential, "ID:SECRET", "OAuth2 client for a REST catalog");
   add("--oauth-url", settings.rest.oauth_url, "URL", "Where that client gets tokens (default: the catalog)");

@@ -82,8 +82,9 @@ class Shell {
     if (!is_command && !IsComplete(pending_)) return true;
     const std::string text(Trim(std::exchange(pending_, {})));
     if (text.empty()) return true;
-    // A statement that makes a secret has the secret in it.
-    if (!Lower(text).contains("secret")) {
+    // A statement that makes a secret or a catalog may have a secret in it.
+    if (const std::string lower = Lower(text);
+        !lower.contains("secret") && !(lower.contains("create") && lower.contains("catalog"))) {
       history(history_.get(), &event_, H_ENTER, text.c_str());
       history(history_.get(), &event_, H_SAVE, history_file_.c_str());
     }

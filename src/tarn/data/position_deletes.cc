@@ -80,8 +80,8 @@ ContentFile WritePositionDeletes(const Table& table, const ContentFile& data_fil
   file.spec_id = data_file.spec_id;
   file.partition = data_file.partition;
   file.referenced_data_file = data_file.path;
- table.RememberDeletes(file, positions);
- return file;
+  table.RememberDeletes(file, positions);
+  return file;
 }
 
 std::vector<ContentFile> WriteDeletes(const Table& table, const std::vector<ContentFile>& data_files,

@@ -2,6 +2,7 @@
 #include <bit>
 #include <ranges>
 
+#include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/foreign_files.h"
 #include "tarn/engine/parquet_footers.h"

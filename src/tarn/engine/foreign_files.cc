@@ -4,6 +4,7 @@
 #include <atomic>
 #include <ranges>
 
+#include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/file_scan.h"

@@ -82,10 +82,16 @@ const PositionDeleteReader::ByDataFile& PositionDeleteReader::ReadShared(const L
 
 Positions PositionDeleteReader::DeletedRows(const ScanTask& task) {
   Positions deleted;
-  
+
   for (const ListedFile& listed : task.deletes) {
-    if (listed.file().is_deletion_vector()) { deleted = ReadVector(table_, listed.file()); } else if (listed.file().SingleTarget() != nullptr) { deleted |= ReadOwn(listed); } else { const ByDataFile& shared = ReadShared(listed);
-if (const auto found = shared.find(task.data.file().path); found != shared.end()) deleted |= found->second; }
+    if (listed.file().is_deletion_vector()) {
+      deleted = ReadVector(table_, listed.file());
+    } else if (listed.file().SingleTarget() != nullptr) {
+      deleted |= ReadOwn(listed);
+    } else {
+      const ByDataFile& shared = ReadShared(listed);
+      if (const auto found = shared.find(task.data.file().path); found != shared.end()) deleted |= found->second;
+    }
   }
   // Positions past the end delete nothing, and must not be counted.
   deleted.removeRangeClosed(static_cast<uint64_t>(task.data.file().record_count), std::numeric_limits<uint64_t>::max());

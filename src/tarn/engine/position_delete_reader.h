@@ -32,7 +32,7 @@ class PositionDeleteReader {
 
   [[nodiscard]] ByDataFile Read(const ListedFile& deletes) const;
   [[nodiscard]] Positions ReadOwn(const ListedFile& deletes) const;
- const ByDataFile& ReadShared(const ListedFile& deletes);
+  const ByDataFile& ReadShared(const ListedFile& deletes);
 
   ClientContext& context_;
   Table table_;

@@ -243,17 +243,25 @@ void ManifestWriter::AddNew(const ContentFile& file, int64_t sequence_number) {
 }
 
 void ManifestWriter::Carry(const ManifestEntry& entry, EntryStatus status) {
-  const bool live = status == EntryStatus::kExisting;
+  Write(entry, status, status == EntryStatus::kExisting ? entry.snapshot_id : manifest_.added_snapshot_id);
+}
+
+void ManifestWriter::Write(const ManifestEntry& entry, EntryStatus status, SnapshotId snapshot) {
+  const bool live = status != EntryStatus::kDeleted;
   Encoder& out = container_.Add();
   out.Long(std::to_underlying(status));
   if (version_ > 1) out.Present(true);
-  out.Long(Raw(live ? entry.snapshot_id : manifest_.added_snapshot_id));
+  out.Long(Raw(snapshot));
   if (version_ > 1) {
     out.OptionalLong(entry.sequence_number);
     out.OptionalLong(entry.file_sequence_number);
   }
   if (live) NoteSequenceNumber(entry.sequence_number);
-  Write(entry.file, out, live ? manifest_.existing : manifest_.deleted, entry.file.first_row_id);
+  Write(entry.file, out,
+        status == EntryStatus::kAdded ? manifest_.added
+        : live                        ? manifest_.existing
+                                      : manifest_.deleted,
+        entry.file.first_row_id);
 }
 
 void ManifestWriter::Write(const ContentFile& file, Encoder& out, ManifestFile::Count& count,

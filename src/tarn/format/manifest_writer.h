@@ -24,6 +24,9 @@ class ManifestWriter {
   /// A file from an earlier manifest, as kExisting or kDeleted.
   void Carry(const ManifestEntry& entry, EntryStatus status);
 
+  /// An entry of another manifest, with all that it inherits spelt out.
+  void Repeat(const ManifestEntry& entry) { Write(entry, entry.status, entry.snapshot_id); }
+
   [[nodiscard]] size_t size() { return container_.size(); }
 
   /// The manifest list's record of the manifest, and the bytes to store at `path`.
@@ -37,6 +40,7 @@ class ManifestWriter {
 
   void Write(const ContentFile& file, avro::Encoder& out, ManifestFile::Count& count,
              std::optional<int64_t> first_row_id);
+  void Write(const ManifestEntry& entry, EntryStatus status, SnapshotId snapshot);
   void NoteSequenceNumber(int64_t number);
   void WritePartition(const PartitionTuple& tuple, avro::Encoder& out);
 

@@ -1,5 +1,7 @@
 #include "tarn/format/puffin.h"
 
+#include <cstring>
+
 #include "tarn/base/compression.h"
 #include "tarn/format/json_internal.h"
 
@@ -8,6 +10,13 @@ namespace {
 
 constexpr std::string_view kVectorMagic = "\xD1\xD3\x39\x64";
 constexpr size_t kWord = 4;
+
+std::string Footer(const Json& json) {
+  const std::string payload = json.dump();
+  const std::string no_flags(kWord, '\0');
+  return std::format("{0}{1}{2}{3}{0}", kPuffinMagic, payload, ToBytes({.kind = TypeKind::kInt}, std::ssize(payload)),
+                     no_flags);
+}
 
 [[noreturn]] void Damaged(std::string_view cause) {
   throw Error(ErrorKind::kCorrupt, "its deletion vector is damaged: {}", cause);
@@ -53,11 +62,25 @@ std::string EncodePuffinFooter(std::span<const ContentFile> vectors) {
                       {{"referenced-data-file", vector.referenced_data_file.value_or("")},
                        {"cardinality", std::to_string(vector.record_count)}}}});
   }
-  const std::string payload =
-      Json{{"blobs", std::move(blobs)}, {"properties", {{"created-by", "tarn " TARN_VERSION}}}}.dump();
-  const std::string no_flags(kWord, '\0');
-  return std::format("{0}{1}{2}{3}{0}", kPuffinMagic, payload, ToBytes({.kind = TypeKind::kInt}, std::ssize(payload)),
-                     no_flags);
+  return Footer({{"blobs", std::move(blobs)}, {"properties", {{"created-by", "tarn " TARN_VERSION}}}});
+}
+
+std::string RedirectVectors(std::string_view file, const std::function<std::string(const std::string&)>& new_path) {
+  constexpr size_t kTailBytes = 3 * kWord;
+  if (file.size() < kTailBytes + (2 * kWord) || !file.ends_with(kPuffinMagic)) Damaged("its file has no footer");
+  if (file[file.size() - (2 * kWord)] != 0) throw Error(ErrorKind::kUnsupported, "its Puffin footer is compressed");
+  uint32_t size = 0;
+  std::memcpy(&size, &file[file.size() - kTailBytes], kWord);
+  if (size > file.size() - kTailBytes - (2 * kWord)) Damaged("its footer is longer than its file");
+  const size_t start = file.size() - kTailBytes - size;
+  return ReadJson(file.substr(start, size), [&](Json footer) {
+    for (Json& blob : footer.at("blobs")) {
+      if (blob.at("type") != "deletion-vector-v1") continue;
+      Json& path = blob.at("properties").at("referenced-data-file");
+      path = new_path(path.get<std::string>());
+    }
+    return std::string(file.substr(0, start - kWord)) + Footer(footer);
+  });
 }
 
 }  // namespace tarn

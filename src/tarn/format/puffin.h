@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <roaring/roaring64map.hh>
 #include <span>
 #include <string>
@@ -24,5 +25,9 @@ inline constexpr std::string_view kPuffinMagic = "PFA1";
 [[nodiscard]] Positions DecodeDeletionVector(std::string_view blob);
 
 [[nodiscard]] std::string EncodePuffinFooter(std::span<const ContentFile> vectors);
+
+/// The same Puffin file, whose vectors refer to data files by other paths. No blob moves.
+[[nodiscard]] std::string RedirectVectors(std::string_view file,
+                                          const std::function<std::string(const std::string&)>& new_path);
 
 }  // namespace tarn

@@ -15,6 +15,7 @@ struct TextOptions {
   std::string encoding;  ///< A name that iconv knows; empty for UTF-8.
   std::optional<char> delimiter;
   bool quotes = true;
+  bool is_json = false;               ///< Whatever the names of the files end in.
   bool is_stream = false;             ///< Input may be empty, or arrive slowly.
   bool new_fields = false;            ///< Whether a struct of the table may gain the fields that it lacks.
   std::optional<size_t> header_line;  ///< From 1; 0 if there is no header.

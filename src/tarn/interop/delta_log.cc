@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 #include "tarn/engine/foreign_files.h"

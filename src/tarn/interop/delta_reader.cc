@@ -4,6 +4,9 @@
 #include <ranges>
 #include <set>
 
+#include "tarn/base/compression.h"
+#include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/format/json_internal.h"

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
+#include "tarn/base/text.h"
 #include "tarn/data/position_deletes.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/index/key_run.h"

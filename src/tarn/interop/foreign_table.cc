@@ -5,12 +5,15 @@
 #include <fstream>
 #include <ranges>
 
+#include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 #include "tarn/engine/column_mapping.h"
 #include "tarn/format/json_internal.h"
 #include "tarn/format/literal_json.h"
+#include "tarn/format/properties.h"
 
 namespace tarn {
 namespace {
@@ -200,7 +203,7 @@ Literal ParsePartitionValue(const Field& column, std::string text) {
 }
 
 Literal ParsePathValue(const Field& column, std::string_view text) {
-  return text == "__HIVE_DEFAULT_PARTITION__" ? Literal() : ParsePartitionValue(column, UrlDecode(text));
+  return text == kHiveNull ? Literal() : ParsePartitionValue(column, UrlDecode(text));
 }
 
 }  // namespace tarn

@@ -38,6 +38,7 @@ struct ForeignFile {
   std::string revision;               ///< Differs whenever the live rows of that do.
   bool is_modified = false;           ///< It was overwritten since the position that the reader was given.
   bool must_copy = false;             ///< An Iceberg table cannot refer to it.
+  int64_t modified_ms = 0;
 
   [[nodiscard]] ScanTask Task() const;
 };
@@ -112,6 +113,16 @@ void Describe(ClientContext& context, const ForeignTable& table, std::span<Forei
 
 /// The files that may have rows matching `filter`, to be read under the view. They need the scratch folder.
 [[nodiscard]] ScanPlan PlanForeign(ClientContext& context, const ForeignTable& table, const Predicate& filter);
+
+/// Hive's spelling of a NULL partition value.
+inline constexpr std::string_view kHiveNull = "__HIVE_DEFAULT_PARTITION__";
+
+/// Whether Hive would read rows from a file under `folder`. Throws for one that belongs to a table with deleted rows.
+[[nodiscard]] bool IsHiveData(const Location& folder, const StoredObject& file);
+/// A file of a source that keeps no log.
+[[nodiscard]] ForeignFile PlainFile(const ForeignSource& source, const StoredObject& file, bool is_text);
+/// The position of such a source.
+[[nodiscard]] std::string PositionAfter(const std::vector<ForeignFile>& files);
 
 /// A value as Hive and Delta spell it in a path or a log. Throws Error (kCorrupt) if it is none of the column's type.
 [[nodiscard]] Literal ParsePartitionValue(const Field& column, std::string text);

@@ -2,6 +2,7 @@
 #include <ranges>
 #include <set>
 
+#include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
@@ -42,22 +43,18 @@ FileFormat FormatOf(ObjectStore& store, const StoredObject& file) {
               file.uri());
 }
 
+std::vector<std::string> LevelsOf(const Location& folder, const Location& file) {
+  return Split(std::string_view(file.uri()).substr(folder.uri().size() + 1), '/');
+}
+
 std::vector<Found> List(const ForeignSource& source) {
   std::vector<Found> files;
   source.store().List(source.root, [&](const StoredObject& object) {
-    std::vector<std::string> levels = Split(std::string_view(object.uri()).substr(source.root.uri().size() + 1), '/');
-    const auto is_hidden = [](const std::string& level) {
-      return level.starts_with('.') || (level.starts_with('_') && !level.contains('='));
-    };
-    if (std::ranges::contains(levels, "_delta_log") || std::ranges::contains(levels, ".hoodie"))
-      throw Error(ErrorKind::kInvalidInput,
-                  "it holds a Delta or Hudi table, whose files may have deleted rows; name that table's own folder");
-    if (object.size_bytes == 0 || std::ranges::any_of(levels, is_hidden)) return true;
+    if (!IsHiveData(source.root, object)) return true;
+    const std::vector<std::string> levels = LevelsOf(source.root, object);
     Found& file = files.emplace_back(object);
     file.is_text = IsTextFile(levels.back());
     for (const std::string& level : levels | std::views::take(levels.size() - 1)) {
-      if (level.starts_with("delta_") || level.starts_with("delete_delta_"))
-        throw Error(ErrorKind::kUnsupported, "Hive's transactional tables are not supported");
       if (const size_t mark = level.find('='); mark != std::string::npos)
         file.levels.emplace_back(UrlDecode(level.substr(0, mark)), level.substr(mark + 1));
     }
@@ -101,7 +98,7 @@ void Unite(std::vector<Field>& fields, const std::vector<Field>& more, bool may_
 Type TypeOfLevel(const std::vector<Found>& files, size_t level) {
   const auto all = [&](const auto& fits) {
     return std::ranges::all_of(files, [&](const Found& file) {
-      return file.levels[level].second == "__HIVE_DEFAULT_PARTITION__" || fits(file.levels[level].second);
+      return file.levels[level].second == kHiveNull || fits(file.levels[level].second);
     });
   };
   // Months and days come with a leading zero, and are numbers all the same.
@@ -133,22 +130,46 @@ void SettleUnknowns(std::vector<Field>& fields) {
 
 }  // namespace
 
+bool IsHiveData(const Location& folder, const StoredObject& file) {
+  const std::vector<std::string> levels = LevelsOf(folder, file);
+  if (std::ranges::contains(levels, "_delta_log") || std::ranges::contains(levels, ".hoodie"))
+    throw Error(ErrorKind::kInvalidInput,
+                "it holds a Delta or Hudi table, whose files may have deleted rows; name that table's own folder");
+  const auto is_hidden = [](const std::string& level) {
+    return level.starts_with('.') || (level.starts_with('_') && !level.contains('='));
+  };
+  if (file.size_bytes == 0 || file.name().ends_with("_$folder$") || std::ranges::any_of(levels, is_hidden))
+    return false;
+  for (const std::string& level : levels | std::views::take(levels.size() - 1)) {
+    if (!level.contains('=') && (level.starts_with("delta_") || level.starts_with("delete_delta_")))
+      throw Error(ErrorKind::kUnsupported, "Hive's transactional tables are not supported");
+  }
+  return true;
+}
+
+ForeignFile PlainFile(const ForeignSource& source, const StoredObject& file, bool is_text) {
+  return {.data = {.path = file.uri(), .record_count = -1, .size_bytes = file.size_bytes},
+          .origin = file.uri(),
+          .revision = std::format("{} {}", file.size_bytes, file.modified_ms),
+          .is_modified = file.modified_ms > ParseNumber<int64_t>(source.position).value_or(INT64_MAX),
+          .must_copy = is_text,
+          .modified_ms = file.modified_ms};
+}
+
+std::string PositionAfter(const std::vector<ForeignFile>& files) {
+  return std::to_string(files.empty() ? 0 : std::ranges::max(files | std::views::transform(&ForeignFile::modified_ms)));
+}
+
 ForeignTable ReadHive(const ForeignSource& source) {
   if (!source.version.empty() || source.as_of_ms)
     throw Error(ErrorKind::kInvalidInput, "a plain folder has no versions");
   const std::vector<Found> found = List(source);
-  const int64_t seen_ms = ParseNumber<int64_t>(source.position).value_or(INT64_MAX);
-  int64_t newest_ms = 0;
+
   std::vector<ForeignFile> files;
   std::vector<size_t> fresh;
   std::vector<Location> texts;
   for (const auto& [object, levels, is_text] : found) {
-    newest_ms = std::max(newest_ms, object.modified_ms);
-    files.push_back({.data = {.path = object.uri(), .record_count = -1, .size_bytes = object.size_bytes},
-                     .origin = object.uri(),
-                     .revision = std::format("{} {}", object.size_bytes, object.modified_ms),
-                     .is_modified = object.modified_ms > seen_ms,
-                     .must_copy = is_text});
+    files.push_back(PlainFile(source, object, is_text));
     if (source.is_imported && source.is_imported(files.back())) continue;
     fresh.push_back(files.size() - 1);
     if (is_text) texts.push_back(object);
@@ -190,7 +211,7 @@ ForeignTable ReadHive(const ForeignSource& source) {
                   [&] { file.data.partition.push_back(ParsePathValue(column, place.levels[level].second)); });
   }
   ForeignTable table = StartForeignTable(source, "hive", std::move(layout), bare.scratch);
-  table.position = std::to_string(newest_ms);
+  table.position = PositionAfter(files);
   table.files = std::move(files);
   return table;
 }

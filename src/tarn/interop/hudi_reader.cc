@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "tarn/avro/schema.h"
+#include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/index/key_run.h"

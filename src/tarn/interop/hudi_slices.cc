@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
+#include "tarn/base/error.h"
 #include "tarn/base/text.h"
 
 namespace tarn {

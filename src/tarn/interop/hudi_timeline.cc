@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "tarn/avro/container.h"
+#include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/base/text.h"
 #include "tarn/format/json_internal.h"
 #include "tarn/format/metadata_json.h"

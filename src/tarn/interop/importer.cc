@@ -4,10 +4,13 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/data/position_deletes.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/engine/staged_write.h"
 #include "tarn/format/json_internal.h"
+#include "tarn/format/properties.h"
 #include "tarn/table/compaction_plan.h"
 #include "tarn/table/edit_metadata.h"
 #include "tarn/table/scan_planner.h"
@@ -131,6 +134,7 @@ class Importer {
                                       .schema = table.current_schema_id,
                                       .spec = table.default_spec_id})
                             .dump());
+    result_.has_changed = &staged_->table().metadata() != staged_->start().get();
     if (job_.verifies) Verify();
     return std::move(result_);
   }

@@ -18,6 +18,7 @@ struct ImportResult : AdoptionCounts {
   std::string format;
   std::string version;
   bool created = false;
+  bool has_changed = false;
   std::optional<RowDigest> verified;
 };
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
+#include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/format/properties.h"
 #include "tarn/interop/publication.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/edit_metadata.h"

@@ -6,6 +6,8 @@
 #include "tarn/access/change_rules.h"
 #include "tarn/base/compression.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/mounts.h"
+#include "tarn/server/mounted_call.h"
 #include "tarn/server/receipts.h"
 
 namespace tarn {
@@ -50,8 +52,12 @@ TableName Call::NameIn(const Json& body) const {
 
 rows::Entry Call::Entry() const {
   if (!entry_) entry_ = caller_.Reach(*catalog().database().Take(), Privilege::kSelect, kind(), name());
+  if (entry_->metadata_file.empty())
+    throw Error(ErrorKind::kUnsupported, "this route does not serve the tables of a mounted catalog");
   return *entry_;
 }
+
+bool Call::is_mounted() const { return IsMounted(*this, space()); }
 
 void Call::Check(Rule rule) const {
   const auto require = [&](Privilege privilege) {
@@ -75,6 +81,17 @@ void Call::Check(Rule rule) const {
 
 void Call::Authorize(std::span<const CatalogChange> changes) const {
   AuthorizeChanges(*catalog().database().Take(), caller_, catalog().warehouse(), changes);
+  for (const CatalogChange& change : changes) {
+    if (!caller_.is_administrator() && IsMounted(*this, SpaceOf(change))) CheckMountedPaths(*this, {&change, 1});
+  }
+}
+
+void Call::Audit(Database& database, std::span<const CatalogChange> changes) const {
+  if (!served_.guard) return;
+  for (AuditEvent event = Event(); const CatalogChange& change : changes) {
+    Describe(change, event);
+    WriteAudit(database, event, environment().clock.NowMs());
+  }
 }
 
 AuditEvent Call::Event() const {
@@ -91,6 +108,11 @@ Reply Call::Commit(std::span<const CatalogChange> changes, Reply reply) const {
   // The first check keeps the server from writing anything for a caller who may not. The second holds if names have
   // moved.
   Authorize(changes);
+  const auto is_mounted = [&](const CatalogChange& change) {
+    const auto* rename = std::get_if<RenameTable>(&change);
+    return IsMounted(*this, SpaceOf(change)) || (rename != nullptr && IsMounted(*this, rename->new_name.space));
+  };
+  if (std::ranges::any_of(changes, is_mounted)) return CommitMounted(*this, changes, std::move(reply));
   const auto authorize = [&](Database& database) {
     AuthorizeChanges(database, caller_, catalog().warehouse(), changes);
   };
@@ -101,13 +123,8 @@ Reply Call::Commit(std::span<const CatalogChange> changes, Reply reply) const {
   const bool shows_version = reply.status == 200 && reply.body.empty() && reply.table_file.empty();
   served_.queue.Run(tables, request_.Header(rest::kClientHeader), [&] {
     catalog().Apply(changes, authorize, [&](Database& database, const SqlCatalog::Versions& versions) {
-      if (served_.guard) {
-        RecordOwner(database, caller_, changes, versions);
-        for (AuditEvent event = Event(); const CatalogChange& change : changes) {
-          Describe(change, event);
-          WriteAudit(database, event, environment().clock.NowMs());
-        }
-      }
+      if (served_.guard) RecordOwner(database, caller_, changes, versions);
+      Audit(database, changes);
       if (shows_version)
         (versions.at(0).kind == Relation::kView ? reply.view_file : reply.table_file) = versions[0].file;
       if (!KeepReceipt(database, *this, reply))
@@ -132,12 +149,13 @@ Reply Call::List(const Namespace& space, std::optional<Relation> kind) const {
   }
   std::vector<std::string> names;
   const auto visible = caller_.Visible(*catalog().database().Take(), space, kind);
+  const bool is_mounted = IsMounted(*this, space);
   if (visible) {
-    if (visible->empty() && !space.empty()) rows::RequireNamespace(*catalog().database().Take(), space);
+    if (visible->empty() && !space.empty() && !is_mounted) rows::RequireNamespace(*catalog().database().Take(), space);
     names.assign_range(std::ranges::subrange(visible->upper_bound(after), visible->end()) |
                        std::views::take(limit + 1));
   } else {
-    const auto reader = catalog().Read();
+    const auto reader = is_mounted ? ReadMounted(*this) : catalog().Read();
     if (!space.empty()) std::ignore = reader->LoadNamespace(space);
     names = kind ? reader->List(*kind, space, after, limit + 1) : reader->ListNamespaces(space, after, limit + 1);
   }

@@ -64,6 +64,7 @@ class Call {
   [[nodiscard]] AuditEvent Event() const;
   /// Whether it made changes, each of which has its own entry in the audit log.
   [[nodiscard]] bool is_audited() const { return is_audited_; }
+  void Audit(Database& database, std::span<const CatalogChange> changes) const;
   void MarkAudited() const { is_audited_ = true; }
 
   [[nodiscard]] const HttpRequest& request() const { return request_; }
@@ -83,10 +84,12 @@ class Call {
   }
   [[nodiscard]] TableName name() const;
 
+  /// Whether the path's namespace is, or lies in, a mounted catalog.
+  [[nodiscard]] bool is_mounted() const;
   /// A new name in the path's namespace.
   [[nodiscard]] TableName NameIn(const Json& body) const;
 
-  /// The record of the path's table or view, on which the caller must have SELECT.
+  /// The record of the path's table or view, on which the caller must have SELECT. A mounted one has none.
   [[nodiscard]] rows::Entry Entry() const;
 
   /// Commits, and returns `reply`. If that is empty with status 200, it becomes the table or view that was written.
@@ -130,5 +133,6 @@ struct Route {
 [[nodiscard]] std::vector<Route> AccessRoutes();
 [[nodiscard]] std::vector<Route> ScimRoutes();
 [[nodiscard]] std::vector<Route> UpkeepRoutes();
+[[nodiscard]] std::vector<Route> MountRoutes();
 
 }  // namespace tarn

@@ -1,4 +1,5 @@
 #include "tarn/server/call.h"
+#include "tarn/server/mounted_call.h"
 
 namespace tarn {
 namespace {
@@ -25,6 +26,7 @@ Reply Create(const Call& call) {
 }
 
 Properties PropertiesOf(const Call& call) {
+  if (call.is_mounted()) return ReadMounted(call)->LoadNamespace(call.space());
   return rows::RequireNamespace(*call.catalog().database().Take(), call.space());
 }
 

@@ -2,6 +2,7 @@
 
 #include "tarn/access/change_rules.h"
 #include "tarn/server/call.h"
+#include "tarn/server/mounted_call.h"
 #include "tarn/server/storage_access.h"
 
 namespace tarn {
@@ -12,12 +13,25 @@ Reply List(const Call& call) {
   return call.List(call.space(), kKind);
 }
 
+/// A table that is in a mounted catalog has a namespace of several levels, and so is never answered at once.
+bool IsMountedTable(const Call& call) {
+  return call.kind() == Relation::kTable && call.space().size() > 1 && call.is_mounted();
+}
+
 Reply Exists(const Call& call) {
-  std::ignore = call.Entry();
+  if (IsMountedTable(call))
+    std::ignore = ReadMounted(call)->LoadTable(call.name());
+  else
+    std::ignore = call.Entry();
   return Reply::NoContent();
 }
 
 Reply Load(const Call& call) {
+  if (IsMountedTable(call)) {
+    const LoadedTable table = ReadMounted(call)->LoadTable(call.name());
+    return ShowMounted(table,
+                       AccessToMounted(call, table.name, Location(table.metadata->location), MountedUse::kTable));
+  }
   Reply reply;
   (call.kind() == Relation::kView ? reply.view_file : reply.table_file) = call.Entry().metadata_file;
   if (call.kind() == Relation::kTable) reply.vends_for = call.name();

@@ -136,6 +136,10 @@ std::optional<HttpResponse> RestService::Dispatch(const HttpRequest& request, Ro
     return at_once && match.path != "/health" ? std::nullopt
                                               : std::optional(AnswerServerRoute(request, match, served, event));
   if (at_once && !(match.route->quick && served.catalog.database().is_local())) return std::nullopt;
+  // A namespace of several levels may be in a mounted catalog, which may be slow.
+  if (const auto space = match.parameters.find("{namespace}");
+      at_once && space != match.parameters.end() && space->second.contains(kLevelSeparator))
+    return std::nullopt;
   event.action = match.route->action;
   const std::shared_ptr<const Caller> caller = Identify(request, served, at_once);
   if (!caller) return std::nullopt;
@@ -188,6 +192,8 @@ Reply RestService::Config(ServedCatalog& served, const Caller& caller) const {
     defaults[rest::kCallerKey] = caller.self().subject().ToSql();
     defaults[rest::kVendingKey] = VendingSettings::kModeWords.at(std::to_underlying(served.guard->vendor.mode()));
   }
+  if (const auto mounts = caller.VisibleMounts(*served.catalog.database().Take()); !mounts.empty())
+    defaults[rest::kMountsKey] = JoinEach(mounts, ",", &Mount::name);
   // PyIceberg fails on a method that it does not know, such as SCIM's PATCH.
   std::vector<std::string_view> endpoints = router_.Endpoints();
   std::erase_if(endpoints, [](std::string_view endpoint) { return endpoint.contains("/scim/"); });

@@ -6,7 +6,10 @@
 
 #include "tarn/access/digest.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/hive_table.h"
+#include "tarn/catalog/mounts.h"
 #include "tarn/format/json_internal.h"
+#include "tarn/server/mounted_call.h"
 
 namespace tarn {
 namespace {
@@ -66,13 +69,36 @@ StorageAccess Describe(const Call& call, Mode mode, const StorageScope& scope, c
   return access;
 }
 
+StorageScope ScopeOfMounted(const Call& call, const TableName& name, const Location& folder, MountedUse use) {
+  const Caller& caller = call.caller();
+  StorageScope scope{caller.self().name};
+  if (folder.scheme() == "s3" && IsVendable(call, folder)) scope.folders.push_back(folder);
+  if (use == MountedUse::kRead)
+    scope.write_refusal = std::format("{} is not an Iceberg table, and is only read", name.ToString());
+  if (use == MountedUse::kTable && !caller.Has(Privilege::kModify, name.space, MountedKey(name)))
+    scope.write_refusal =
+        Denied(caller.self().subject(), Privilege::kModify, Securable::Of(Relation::kTable, name)).what();
+  return scope;
+}
+
 StorageScope ScopeOfNewTable(const Call& call, const Namespace& space, const Location& folder) {
+  if (IsMounted(call, space)) {
+    RequireFreshMountedFolder(call, space, folder);
+    return ScopeOfMounted(call, {space, ""}, folder, MountedUse::kCreated);
+  }
   call.served().gate.CheckUnderRoot(folder.uri());
   return StorageScope::OfNewTable(*call.catalog().database().Take(), call.caller(), call.catalog().warehouse(), space,
                                   folder);
 }
 
 StorageScope ScopeOf(const Call& call) {
+  if (call.names_relation() && call.is_mounted()) {
+    const auto reader = ReadMounted(call);
+    if (const auto record = reader->FindHiveTable(call.name()))
+      return ScopeOfMounted(call, call.name(), Location(record->storage.location), MountedUse::kRead);
+    return ScopeOfMounted(call, call.name(), Location(reader->LoadTable(call.name()).metadata->location),
+                          MountedUse::kTable);
+  }
   if (call.names_relation()) {
     const std::string id = call.Entry().id;
     return StorageScope::OfTable(*call.catalog().database().Take(), call.caller(), call.name(), id);
@@ -150,6 +176,22 @@ StorageAccess AccessToNewTable(const Call& call, const Namespace& space, const L
   if (mode == Mode::kOff) return {};
   return Describe(call, mode, ScopeOfNewTable(call, space, folder),
                   PathOf(call, space, "folders", ToHex(folder.uri())));
+}
+
+bool IsVendable(const Call& call, const Location& folder) {
+  try {
+    call.served().gate.CheckUnderRoot(folder.uri());
+  } catch (const Error&) {
+    return false;
+  }
+  return !folder.Contains(call.catalog().warehouse()) &&
+         rows::Neighbours(*call.catalog().database().Take(), folder).empty();
+}
+
+StorageAccess AccessToMounted(const Call& call, const TableName& name, const Location& folder, MountedUse use) {
+  const Mode mode = ModeFor(call);
+  if (mode == Mode::kOff) return {};
+  return Describe(call, mode, ScopeOfMounted(call, name, folder, use), PathOf(call, name.space, "tables", name.name));
 }
 
 std::vector<Route> StorageRoutes() {

@@ -13,4 +13,12 @@ namespace tarn {
 /// For a table that is yet to be committed in `space`.
 [[nodiscard]] StorageAccess AccessToNewTable(const Call& call, const Namespace& space, const Location& folder);
 
+/// Whether a folder of a mounted table lies under a storage root, and overlaps none of the catalog's own tables.
+[[nodiscard]] bool IsVendable(const Call& call, const Location& folder);
+
+enum class MountedUse : uint8_t { kRead, kTable, kCreated };
+/// For a table of a mounted catalog. It is empty unless IsVendable.
+[[nodiscard]] StorageAccess AccessToMounted(const Call& call, const TableName& name, const Location& folder,
+                                            MountedUse use);
+
 }  // namespace tarn

@@ -3,6 +3,7 @@
 #include "tarn/format/metadata_json.h"
 #include "tarn/format/update_json.h"
 #include "tarn/server/call.h"
+#include "tarn/server/mounted_call.h"
 #include "tarn/server/storage_access.h"
 #include "tarn/storage/local_store.h"
 #include "tarn/table/table_definition.h"
@@ -49,9 +50,13 @@ Reply Create(const Call& call) {
   const ChangeTable change{name, GuardUpdates(nullptr, Creation(call, name, body))};
   call.Authorize(change);
   const TableMetadata table = ApplyUpdates(nullptr, "", change.change.updates, call.environment().clock.NowMs());
-  call.catalog().CheckNewTable(name, table);
+  const bool is_mounted = call.is_mounted();
+  if (!is_mounted)
+    call.catalog().CheckNewTable(name, table);
+  else if (ReadMounted(call)->Resolve(Relation::kTable, name))
+    throw Error(ErrorKind::kAlreadyExists, "Table already exists: {}", name.ToString());
   // Some clients make no folders.
-  if (const Location location(table.location); location.is_local()) {
+  if (const Location location(table.location); location.is_local() && (!is_mounted || IsVendable(call, location))) {
     for (const char* folder : {"data", "metadata"}) MakeFolders((location / folder).path());
   }
   if (OptionalMember<bool>(body, "stage-create").value_or(false))
@@ -67,7 +72,7 @@ Reply CommitTable(const Call& call) {
     if (const auto entry = rows::Find(*call.catalog().database().Take(), change.table);
         entry && entry->kind == Relation::kTable)
       throw Error(ErrorKind::kAlreadyExists, "Requirement failed: table already exists: {}", change.table.ToString());
-  } else if (change.change.updates.empty()) {
+  } else if (change.change.updates.empty() && !call.is_mounted()) {
     const std::string file = call.Entry().metadata_file;
     CheckRequirements(call.catalog().files().Read(file).get(), change.change.requirements);
     return {.table_file = file};
@@ -99,6 +104,8 @@ Reply Drop(const Call& call) {
   const std::string purge = asked != nullptr ? Lower(*asked) : "false";
   if (purge != "true" && purge != "false")
     throw Error(ErrorKind::kInvalidInput, "purgeRequested must be true or false");
+  // The files of a mounted table are not this catalog's to purge.
+  if (call.is_mounted()) return call.Commit(DropTable{call.name()}, Reply::NoContent());
   const rows::Entry entry = call.Entry();
   return call.Commit(DropTable{call.name(), entry.uuid, purge == "true" && MayPurge(call, entry)}, Reply::NoContent());
 }
@@ -108,7 +115,7 @@ Reply Undrop(const Call& call) { return call.Commit(UndropTable{call.name()}, Re
 // The server's metrics count these reports, as they do all requests.
 Reply Report(const Call& call) {
   if (!call.Body().at("report-type").is_string()) throw Error(ErrorKind::kInvalidInput, "report-type must be text");
-  std::ignore = call.Entry();
+  if (!call.is_mounted()) std::ignore = call.Entry();
   return Reply::NoContent();
 }
 

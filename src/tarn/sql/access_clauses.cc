@@ -25,9 +25,8 @@ Subject TakeSubject(Tokens& tokens, std::optional<PrincipalKind> usual) {
 Securable TakeSecurable(Tokens& tokens, const std::string& current_schema) {
   const auto names = [&](std::string_view word) { return tokens.Peek(1).is_name() && tokens.Accept(word); };
   if (!tokens.Peek(1).Is(".") && tokens.Accept("CATALOG")) {
-    if (tokens.Peek().is_name() && !tokens.Peek().IsAny({"TO", "FROM", "FOR"}) && !tokens.Accept(kLakeName))
-      tokens.Fail(std::format("{}, which is the catalog's name in SQL", kLakeName));
-    return {};
+    if (!tokens.Peek().is_name() || tokens.Peek().IsAny({"TO", "FROM", "FOR"}) || tokens.Accept(kLakeName)) return {};
+    return {ObjectKind::kSchema, {tokens.TakeName()}};
   }
   Securable object{ObjectKind::kTable};
   if (names("SCHEMA") || names("NAMESPACE"))

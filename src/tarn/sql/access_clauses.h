@@ -12,7 +12,7 @@ namespace tarn {
 /// Reads `[USER|SERVICE|GROUP] name`. With no such word, it is of the `usual` kind.
 [[nodiscard]] Subject TakeSubject(Tokens& tokens, std::optional<PrincipalKind> usual = std::nullopt);
 
-/// Reads `CATALOG`, `SCHEMA name` or `[TABLE|VIEW] [schema.]name`.
+/// Reads `CATALOG [name]`, `SCHEMA name` or `[TABLE|VIEW] [schema.]name`.
 [[nodiscard]] Securable TakeSecurable(Tokens& tokens, const std::string& current_schema = kDefaultNamespace);
 
 /// A query for the rows of `listing`.

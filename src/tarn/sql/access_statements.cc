@@ -27,6 +27,10 @@ std::unique_ptr<Administration> AdministrationOf(ClientContext& context) {
 }
 
 Securable TakeObject(ClientContext& context, Tokens& tokens) {
+  if (const std::string database = duckdb::DatabaseManager::GetDefaultDatabase(context);
+      database != kLakeName && IsLake(duckdb::Catalog::GetCatalog(context, database)))
+    throw Error(ErrorKind::kInvalidInput, "grants are the lake's; USE lake, and name the object as {}.schema.table",
+                database);
   return TakeSecurable(tokens, duckdb::ClientData::Get(context).catalog_search_path->GetDefault().schema);
 }
 

@@ -1,5 +1,6 @@
 #include "tarn/sql/foreign_scan.h"
 
+#include "tarn/base/error.h"
 #include "tarn/engine/scan_function.h"
 #include "tarn/interop/foreign_table.h"
 #include "tarn/sql/path_scan.h"

@@ -1,6 +1,10 @@
 #include "tarn/sql/import.h"
 
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/engine/duckdb.h"
+#include "tarn/interop/catalog_table.h"
+#include "tarn/sql/hive_entry.h"
 #include "tarn/sql/load_inputs.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_names.h"
@@ -14,7 +18,7 @@ TextConverter ConvertText(ClientContext& context, ObjectStore& store, TextOption
                                      const ScratchFolder& scratch) {
     std::vector<TextFile> texts;
     texts.reserve(files.size());
-    for (const Location& file : files) texts.push_back(TextFileAt(store, file));
+    for (const Location& file : files) texts.emplace_back(TextFileAt(store, file)).is_json |= options.is_json;
     TextPlan plan = SurveyText(texts, options, known, context.db->NumberOfThreads(), [&] { CheckInterrupt(context); });
     duckdb::Connection helper(*context.db);
     std::vector<Location> converted;
@@ -44,12 +48,22 @@ ImportResult Import(Session& session, const ImportRequest& request) {
       if (!place) throw Error(ErrorKind::kInvalidInput, "the name {} is outside the lake", request.table);
       Transaction& changes = place->Change(context);
       if (changes.ResolveTable(place->name)) CheckSameLayout(definition, changes.Open(place->name).table());
-      result = StageImport(changes, {.table = place->name,
-                                     .source = {context, changes.services(), Location(request.path),
-                                                ConvertText(context, session.environment().store, request.text)},
-                                     .properties = definition.properties,
-                                     .forces = request.force,
-                                     .verifies = request.verify});
+      ImportJob job{.table = place->name,
+                    .source = request.record
+                                  ? CatalogSource(context, changes.services(), *request.record)
+                                  : ForeignSource{context, changes.services(), Location(request.path),
+                                                  ConvertText(context, session.environment().store, request.text)},
+                    .properties = definition.properties,
+                    .forces = request.force,
+                    .verifies = request.verify};
+      if (request.record) {
+        job.read = [&](const ForeignSource& source) {
+          CatalogTable table(place->name.ToString(), source, request.record);
+          table.List({});
+          return table.table();
+        };
+      }
+      result = StageImport(changes, std::move(job));
     });
     return !request.dry_run;
   });

@@ -14,6 +14,7 @@ namespace tarn {
 struct ImportRequest {
   std::string table;
   std::string path;
+  std::shared_ptr<const HiveTable> record;  ///< In place of `path`, what a metastore says of the source.
   TextOptions text;
   std::vector<std::string> properties;  ///< For a new table. Each is `key=value`.
   bool force = false;

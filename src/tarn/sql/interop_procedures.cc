@@ -1,3 +1,5 @@
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/maintenance/publishing.h"
 #include "tarn/sql/import.h"
 #include "tarn/sql/lake_table.h"

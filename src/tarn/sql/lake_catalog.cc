@@ -10,6 +10,7 @@
 #include "tarn/base/text.h"
 #include "tarn/sql/lake_schema.h"
 #include "tarn/sql/lake_transaction.h"
+#include "tarn/sql/statement_options.h"
 #include "tarn/sql/write_plans.h"
 
 namespace tarn {
@@ -19,9 +20,28 @@ using duckdb::optional_ptr;
 using duckdb::PhysicalOperator;
 using duckdb::PhysicalPlanGenerator;
 
+struct LakeInfo final : duckdb::StorageExtensionInfo {
+  LakeInfo(Catalog& lake_catalog, TableServices& table_services) : catalog(lake_catalog), services(table_services) {}
+
+  [[nodiscard]] bool IsMount(const std::string& name) {
+    const std::scoped_lock lock(mutex);
+    return std::ranges::contains(mounts, name);
+  }
+
+  Catalog& catalog;
+  TableServices& services;
+  std::recursive_mutex mutex;
+  std::vector<std::string> mounts;
+};
+
+LakeInfo& InfoOf(duckdb::DatabaseInstance& database) {
+  return dynamic_cast<LakeInfo&>(
+      *duckdb::StorageExtension::Find(duckdb::DBConfig::GetConfig(database), "tarn")->storage_info);
+}
+
 class LakeCatalog final : public duckdb::Catalog {
  public:
-  explicit LakeCatalog(duckdb::AttachedDatabase& database) : Catalog(database) {}
+  LakeCatalog(duckdb::AttachedDatabase& database, Namespace root) : Catalog(database), root_(std::move(root)) {}
 
   using Catalog::Initialize;
   void Initialize(bool /*load_builtin*/) override {}
@@ -41,7 +61,7 @@ class LakeCatalog final : public duckdb::Catalog {
                                                   duckdb::CreateSchemaInfo& info) override {
     LakeTransaction& lake = LakeTransaction::Of(transaction.GetContext(), *this);
     if (info.on_conflict != duckdb::OnCreateConflict::ERROR_ON_CONFLICT &&
-        lake.changes().ResolveNamespace({info.schema})) {
+        lake.changes().ResolveNamespace(Inside({info.schema}))) {
       if (info.on_conflict == duckdb::OnCreateConflict::IGNORE_ON_CONFLICT) return nullptr;
       Drop(lake, info.schema, false);
     }
@@ -49,8 +69,8 @@ class LakeCatalog final : public duckdb::Catalog {
       if (EqualsIgnoringCase(info.schema, reserved))
         throw duckdb::CatalogException("the name %s is reserved; choose another for the schema", reserved);
     }
-    lake.changes().CreateNamespace({info.schema});
-    return SchemaEntry(lake, {info.schema});
+    lake.changes().CreateNamespace(Inside({info.schema}));
+    return SchemaEntry(lake, Inside({info.schema}));
   }
 
   optional_ptr<duckdb::SchemaCatalogEntry> LookupSchema(duckdb::CatalogTransaction transaction,
@@ -65,9 +85,16 @@ class LakeCatalog final : public duckdb::Catalog {
   }
 
   void ScanSchemas(ClientContext& context, std::function<void(duckdb::SchemaCatalogEntry&)> visit) override {
+    // DuckDB scans every database to suggest a name or to fill information_schema, and another catalog may be down.
+    if (!root_.empty() && duckdb::DatabaseManager::GetDefaultDatabase(context) != root_[0] &&
+        !StatementOptions::Of(context).named_databases.contains(root_[0]))
+      return;
     LakeTransaction& lake = LakeTransaction::Of(context, *this);
     const auto lock = lake.Lock();
-    for (const Namespace& space : lake.changes().ListNamespaces()) visit(SchemaEntry(lake, space));
+    for (const Namespace& space : lake.changes().ListNamespaces(root_)) {
+      if (space.size() > root_.size() && std::ranges::equal(root_, space | std::views::take(root_.size())))
+        visit(SchemaEntry(lake, space));
+    }
   }
 
   PhysicalOperator& PlanCreateTableAs(ClientContext& context, PhysicalPlanGenerator& planner,
@@ -110,13 +137,19 @@ class LakeCatalog final : public duckdb::Catalog {
       Drop(lake, info.name, info.cascade);
   }
 
-  /// A nested namespace is a schema whose name has dots between its levels.
-  static std::optional<Namespace> Resolve(LakeTransaction& lake, const std::string& name) {
-    auto space = lake.changes().ResolveNamespace({name});
-    return space || !name.contains('.') ? space : lake.changes().ResolveNamespace(Split(name, '.'));
+  [[nodiscard]] Namespace Inside(Namespace space) const {
+    space.insert_range(space.begin(), root_);
+    return space;
   }
 
-  static void Drop(LakeTransaction& lake, const std::string& name, bool cascade) {
+  /// A nested namespace is a schema whose name has dots between its levels. A mount is a database, not a schema.
+  std::optional<Namespace> Resolve(LakeTransaction& lake, const std::string& name) {
+    if (root_.empty() && InfoOf(GetDatabase()).IsMount(Lower(name))) return std::nullopt;
+    auto space = lake.changes().ResolveNamespace(Inside({name}));
+    return space || !name.contains('.') ? space : lake.changes().ResolveNamespace(Inside(Split(name, '.')));
+  }
+
+  void Drop(LakeTransaction& lake, const std::string& name, bool cascade) {
     const auto space = Resolve(lake, name);
     if (!space) throw duckdb::CatalogException("schema %s does not exist", name);
     if (*space == Namespace{DEFAULT_SCHEMA})
@@ -133,13 +166,8 @@ class LakeCatalog final : public duckdb::Catalog {
         .Entry(Join(space, {&kLevelSeparator, 1}), [&] { return std::make_unique<LakeSchema>(*this, lake, space); })
         .Cast<LakeSchema>();
   }
-};
 
-struct LakeInfo final : duckdb::StorageExtensionInfo {
-  LakeInfo(Catalog& lake_catalog, TableServices& table_services) : catalog(lake_catalog), services(table_services) {}
-
-  Catalog& catalog;
-  TableServices& services;
+  Namespace root_;  ///< Empty for the lake, or else the name of a mount.
 };
 
 }  // namespace
@@ -149,9 +177,10 @@ void AttachLake(duckdb::DatabaseInstance& database, Catalog& catalog, TableServi
   extension->storage_info = duckdb::make_shared_ptr<LakeInfo>(catalog, services);
   extension->attach = [](auto, auto&, duckdb::AttachedDatabase& attached, const std::string& name, auto&,
                          auto&) -> duckdb::unique_ptr<duckdb::Catalog> {
+    if (InfoOf(attached.GetDatabase()).IsMount(name)) return duckdb::make_uniq<LakeCatalog>(attached, Namespace{name});
     if (name != kLakeName)
-      throw duckdb::NotImplementedException("only one lake can be attached; choose it with --warehouse or --catalog");
-    return duckdb::make_uniq<LakeCatalog>(attached);
+      throw duckdb::NotImplementedException("only one lake can be attached; mount another with CREATE CATALOG");
+    return duckdb::make_uniq<LakeCatalog>(attached, Namespace());
   };
   extension->create_transaction_manager = [](optional_ptr<duckdb::StorageExtensionInfo> info,
                                              duckdb::AttachedDatabase& attached,
@@ -170,6 +199,19 @@ void AttachLake(duckdb::DatabaseInstance& database, Catalog& catalog, TableServi
     databases.SetDefaultDatabase(*connection.context, kLakeName);
     databases.DetachDatabase(*connection.context, "memory", duckdb::OnEntryNotFound::THROW_EXCEPTION);
   });
+}
+
+void AttachMounts(duckdb::DatabaseInstance& database, Catalog& catalog) {
+  const std::vector<std::string> mounts = catalog.MountNames();
+  LakeInfo& info = InfoOf(database);
+  const std::scoped_lock lock(info.mutex);
+  if (mounts == info.mounts) return;
+  duckdb::Connection connection(database);
+  for (const std::string& old : std::exchange(info.mounts, mounts)) {
+    if (!std::ranges::contains(mounts, old)) connection.Query("DETACH DATABASE IF EXISTS " + Quote(old, '"'));
+  }
+  for (const std::string& name : mounts)
+    connection.Query(std::format("ATTACH IF NOT EXISTS '' AS {} (TYPE tarn)", Quote(name, '"')));
 }
 
 }  // namespace tarn

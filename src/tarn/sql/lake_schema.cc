@@ -9,6 +9,8 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/hive_entry.h"
+#include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_view.h"
 #include "tarn/sql/metadata_tables.h"
 #include "tarn/sql/statement_options.h"
@@ -22,7 +24,8 @@ namespace {
 using duckdb::CatalogType;
 using duckdb::OnCreateConflict;
 
-duckdb::unique_ptr<duckdb::CreateSchemaInfo> SchemaInfo(const Namespace& space) {
+duckdb::unique_ptr<duckdb::CreateSchemaInfo> SchemaInfo(Namespace space, bool is_mounted) {
+  if (is_mounted) space.erase(space.begin());
   auto info = duckdb::make_uniq<duckdb::CreateSchemaInfo>();
   info->schema = Join(space, ".");
   return info;
@@ -70,7 +73,9 @@ TableDefinition DefinitionOf(const duckdb::CreateTableInfo& info, std::vector<Fi
 }  // namespace
 
 LakeSchema::LakeSchema(duckdb::Catalog& parent, LakeTransaction& transaction, Namespace space)
-    : SchemaCatalogEntry(parent, *SchemaInfo(space)), transaction_(transaction), space_(std::move(space)) {}
+    : SchemaCatalogEntry(parent, *SchemaInfo(space, parent.GetName() != kLakeName)),
+      transaction_(transaction),
+      space_(std::move(space)) {}
 
 void LakeSchema::Refuse(const char* kind) {
   throw duckdb::NotImplementedException("the lake cannot store a %s; CREATE TEMP %s makes one for this session", kind,
@@ -126,14 +131,27 @@ LakeSchema::Created LakeSchema::LookupEntry(duckdb::CatalogTransaction transacti
     return SuffixedEntry(context, lookup);
   }
   if (StatementOptions::Of(context).drops) return EntryEvenIfDamaged(*table_name);
+  if (CatalogEntry* entry = EntryIfHive(context, *table_name)) {
+    if (lookup.GetAtClause())
+      throw duckdb::BinderException("%s is not an Iceberg table, and has no snapshots", table_name->ToString());
+    return entry;
+  }
   StagedTable& staged = changes().Open(*table_name);
   const auto at = lookup.GetAtClause();
   return TableEntry(table_name->name, staged,
                     at ? ReadPoint::At(context, staged.table(), *at) : ReadPoint::Default(context, staged.table()));
 }
 
+duckdb::CatalogEntry* LakeSchema::EntryIfHive(ClientContext& context, const TableName& table_name) {
+  const auto record = changes().FindHiveTable(table_name);
+  if (!record) return nullptr;
+  return &transaction_.Entry(table_name.ToString() + "\nhive",
+                             [&] { return HiveEntry(context, *this, changes().services(), table_name, record); });
+}
+
 duckdb::CatalogEntry& LakeSchema::EntryEvenIfDamaged(const TableName& table_name) {
   try {
+    if (CatalogEntry* entry = EntryIfHive(*transaction_.context.lock(), table_name)) return *entry;
     return CurrentEntry(table_name);
   } catch (const Error&) {
     return transaction_.Entry(table_name.ToString() + "\ndamaged",
@@ -167,7 +185,9 @@ LakeSchema::Created LakeSchema::SuffixedEntry(ClientContext& context, const duck
 duckdb::SimilarCatalogEntry LakeSchema::GetSimilarEntry(duckdb::CatalogTransaction /*transaction*/,
                                                         const duckdb::EntryLookupInfo& lookup) {
   duckdb::SimilarCatalogEntry best;
-  if (!IsRelation(lookup.GetCatalogType())) return best;
+  // Another catalog may take minutes to list.
+  if (!IsRelation(lookup.GetCatalogType()) || catalog.GetName() != kLakeName || !changes().catalog().lists_quickly())
+    return best;
   const auto lock = transaction_.Lock();
   for (const std::string& candidate : transaction_.changes().ListTables(space_)) {
     const double score = duckdb::StringUtil::SimilarityRating(candidate, lookup.GetEntryName());

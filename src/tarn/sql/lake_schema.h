@@ -62,6 +62,7 @@ class LakeSchema final : public duckdb::SchemaCatalogEntry {
   LakeTable& TableEntry(const std::string& entry_name, StagedTable& staged, const ReadPoint& point);
   LakeTable& CurrentEntry(const TableName& table_name);
   CatalogEntry& EntryOfView(const TableName& view_name);
+  CatalogEntry* EntryIfHive(ClientContext& context, const TableName& table_name);
   /// A table that cannot be loaded can still be listed and dropped.
   CatalogEntry& EntryEvenIfDamaged(const TableName& table_name);
   /// `table$suffix`: a metadata table, a branch or a table's past.

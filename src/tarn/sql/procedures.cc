@@ -13,6 +13,16 @@ struct Definition final : duckdb::TableFunctionInfo {
   Procedure procedure;
 };
 
+/// The database of the table that a procedure is given first.
+duckdb::Catalog& DatabaseOf(ClientContext& context, const Arguments& arguments) {
+  const auto name = duckdb::QualifiedName::ParseComponents(arguments.empty() ? "" : TextOf(arguments[0]));
+  for (const std::string& database : {name.size() > 1 ? name[0] : "", std::string()}) {
+    if (auto catalog = duckdb::Catalog::GetCatalogEntry(context, database); catalog && IsLake(*catalog))
+      return *catalog;
+  }
+  return duckdb::Catalog::GetCatalog(context, kLakeName);
+}
+
 duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::TableFunctionBindInput& input,
                                               duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names) {
   const auto& procedure = input.info->Cast<Definition>().procedure;
@@ -27,7 +37,7 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
     if (i < procedure.required && arguments[i].IsNull())
       throw duckdb::BinderException("%s is missing or NULL; %s", procedure.parameters[i], usage);
   }
-  input.binder->GetStatementProperties().RegisterDBModify(duckdb::Catalog::GetCatalog(context, kLakeName), context,
+  input.binder->GetStatementProperties().RegisterDBModify(DatabaseOf(context, arguments), context,
                                                           duckdb::DatabaseModificationType::ALTER_TABLE);
   input.binder->SetAlwaysRequireRebind();
 

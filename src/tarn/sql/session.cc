@@ -10,6 +10,7 @@
 #include "tarn/base/text.h"
 #include "tarn/engine/store_file_system.h"
 #include "tarn/sql/dialect.h"
+#include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/lake_transaction.h"
 #include "tarn/sql/metadata_tables.h"
@@ -53,6 +54,17 @@ void TakeOverUpsert(ClientContext& context, duckdb::SQLStatement& statement, boo
   });
 }
 
+std::set<std::string> NamedDatabases(ClientContext& context, const Tokens& tokens) {
+  std::set<std::string> named;
+  for (const auto& database : duckdb::DatabaseManager::Get(context).GetDatabases()) {
+    if (!IsLake(database->GetCatalog()) || database->GetName() == kLakeName) continue;
+    for (ptrdiff_t i = 0; tokens.Peek(i).kind != Token::Kind::kEnd; ++i) {
+      if (EqualsIgnoringCase(tokens.Peek(i).value, database->GetName())) named.insert(database->GetName());
+    }
+  }
+  return named;
+}
+
 /// A catalog with grants does not say whether a table that the caller cannot see exists.
 std::string GrantHint(const std::string& message, const std::string& caller, std::optional<TableName> missed) {
   if (caller.empty() || !message.contains("Table with name") || !message.contains("does not exist")) return "";
@@ -86,6 +98,7 @@ Session::Session(Lake& lake)
       caller_(lake.catalog_.caller()),
       connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {
   OpenWorkshop(*connection_->context, lake.catalog_, lake.services_, lake.hooks_);
+  AttachMounts(*connection_->context->db, lake.catalog_);
 }
 
 void Session::TrackProgress() {
@@ -112,12 +125,14 @@ std::string Session::RunOwnPart(std::string_view statement) {
   // This ends a query that was left half read, whose transaction would otherwise take the changes and drop them.
   context.CancelTransaction();
   StatementOptions::Of(context) = {};
+  if (!in_transaction()) AttachMounts(*context.db, WorkshopOf(context).catalog);
   std::string sql = RespellNames(statement, [&](const std::vector<std::string>& name) {
     bool names_part = IsMetadataKind(name.back()) || IsPointSuffix(name.back());
     if (names_part) context.RunFunctionInTransaction([&] { names_part = ExtendsLakeTable(context, name); });
     return names_part;
   });
   Tokens tokens(sql);
+  StatementOptions::Of(context).named_databases = NamedDatabases(context, tokens);
   StatementHandler* const handler = FindHandler(tokens);
   if (handler == nullptr) return sql;
   std::string rest;

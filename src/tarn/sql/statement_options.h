@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,7 +29,8 @@ struct StatementOptions {
   bool purges = false;
   bool upserts = false;  ///< An INSERT OR REPLACE, which DuckDB is given as a plain INSERT.
   bool assigns_key = false;
-  std::optional<TableName> missed;  ///< The last name that was looked for in a schema of the lake, and not found.
+  std::set<std::string> named_databases;  ///< The mounted catalogs whose names are in its text.
+  std::optional<TableName> missed;        ///< The last name that was looked for in a schema of the lake, and not found.
   std::optional<ColumnValues> overwrites;  ///< The rows that an INSERT replaces: those with these values.
 
   [[nodiscard]] static StatementOptions& Of(ClientContext& context) {

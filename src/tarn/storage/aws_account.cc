@@ -4,6 +4,7 @@
 #include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/ClientConfiguration.h>
 #include <aws/core/client/UserAgent.h>
+#include <aws/core/config/EndpointResolver.h>
 
 #include <format>
 
@@ -80,6 +81,10 @@ AwsAccount::AwsAccount(std::function<AwsKeys()> keys, std::string origin) : orig
 AwsAccount::~AwsAccount() {
   credentials_.reset();
   Aws::ShutdownAPI(Options());
+}
+
+std::string ConfiguredEndpoint(const std::string& service) {
+  return Aws::Config::EndpointResolver::EndpointSource(service, Aws::Auth::GetConfigProfileName());
 }
 
 }  // namespace tarn

@@ -36,4 +36,7 @@ class AwsAccount {
   std::string origin_;
 };
 
+/// The address that AWS's own tools would use in place of `service`'s; empty if none is set. It needs an AwsAccount.
+[[nodiscard]] std::string ConfiguredEndpoint(const std::string& service);
+
 }  // namespace tarn

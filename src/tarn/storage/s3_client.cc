@@ -2,7 +2,6 @@
 
 #include <aws/core/auth/AWSCredentialsProvider.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
-#include <aws/core/config/EndpointResolver.h>
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
@@ -107,8 +106,7 @@ class DelegatingSdk final : public Sdk {
 Aws::S3::S3ClientConfiguration Configure(S3Settings& settings) {
   Aws::S3::S3ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   std::string& endpoint = settings.endpoint;
-  if (endpoint.empty())
-    endpoint = Aws::Config::EndpointResolver::EndpointSource("s3", Aws::Auth::GetConfigProfileName());
+  if (endpoint.empty()) endpoint = ConfiguredEndpoint("s3");
   if (settings.region.empty()) settings.region = configuration.region;
   configuration.region = settings.region;
   if (!endpoint.empty() && !endpoint.starts_with("http://") && !endpoint.starts_with("https://"))

@@ -117,7 +117,8 @@ std::shared_ptr<const Positions> Table::KnownDeletes(const ContentFile& deletes)
 
 void Table::RememberDeletes(const ContentFile& deletes, Positions positions) const {
   const size_t bytes = deletes.path.size() + positions.getSizeInBytes();
-  services_->deleted_rows.Insert(Resolve(deletes.path).uri(), std::make_shared<const Positions>(std::move(positions)), bytes);
+  services_->deleted_rows.Insert(Resolve(deletes.path).uri(), std::make_shared<const Positions>(std::move(positions)),
+                                 bytes);
 }
 
 }  // namespace tarn

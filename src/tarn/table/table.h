@@ -8,9 +8,9 @@
 #include "tarn/base/lru_cache.h"
 #include "tarn/format/manifest.h"
 #include "tarn/format/manifest_reader.h"
+#include "tarn/format/puffin.h"
 #include "tarn/format/table_metadata.h"
 #include "tarn/storage/environment.h"
-#include "tarn/format/puffin.h"
 
 namespace tarn {
 
@@ -23,7 +23,7 @@ struct TableServices {
   LruCache<std::vector<ManifestFile>> manifest_lists{size_t{8} << 20};
   LruCache<std::vector<ManifestEntry>> manifests{size_t{48} << 20};
   LruCache<Positions> deleted_rows{size_t{16} << 20};
- bool keeps_large_plans = false;  ///< As a server does, which plans the same large tables again and again.
+  bool keeps_large_plans = false;  ///< As a server does, which plans the same large tables again and again.
 };
 
 /// A live file, with the manifest in which it was found.

@@ -7,12 +7,11 @@
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/metadata_files.h"
+#include "tarn/catalog/pages.h"
 #include "tarn/table/commit_loop.h"
 
 namespace tarn {
 namespace {
-
-constexpr size_t kPageSize = 1000;
 
 /// Whether the table was moved or copied to where `file` is, as against only keeping its metadata files there.
 bool IsCopy(ObjectStore& store, const TableMetadata& table, const Location& file) {
@@ -24,21 +23,10 @@ bool IsCopy(ObjectStore& store, const TableMetadata& table, const Location& file
   return beside != list && store.Exists(beside);
 }
 
-/// Gathers the pages that `list(after)` gives.
-template <typename List>
-std::set<std::string> AllPages(const List& list) {
-  std::set<std::string> names;
-  for (std::vector<std::string> page = list(""); !page.empty(); page = list(page.back())) {
-    names.insert_range(page);
-    if (page.size() < kPageSize) break;
-  }
-  return names;
-}
-
 void CollectNamespaces(CatalogReader& reader, const Namespace& parent, std::set<Namespace>& spaces,
                        const std::vector<std::string>& skipped = {}) {
   for (const std::string& name :
-       AllPages([&](const std::string& after) { return reader.ListNamespaces(parent, after, kPageSize); })) {
+       AllPages([&](const std::string& after, size_t limit) { return reader.ListNamespaces(parent, after, limit); })) {
     if (std::ranges::contains(skipped, name)) continue;
     Namespace child = parent;
     child.push_back(name);
@@ -92,7 +80,9 @@ std::vector<Namespace> Transaction::ListNamespaces(const Namespace& parent) {
 
 template <typename Changed>
 std::vector<std::string> Transaction::List(Relation kind, const Changed& changed, const Namespace& space) {
-  auto names = AllPages([&](const std::string& after) { return reader_->List(kind, space, after, kPageSize); });
+  std::set<std::string> names(std::from_range, AllPages([&](const std::string& after, size_t limit) {
+                                return reader_->List(kind, space, after, limit);
+                              }));
   for (const auto& [name, relation] : changed) {
     if (name.space != space) continue;
     names.insert(name.name);

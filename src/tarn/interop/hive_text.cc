@@ -1,0 +1,84 @@
+#include "tarn/interop/hive_text.h"
+
+#include <ranges>
+
+#include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/engine/foreign_files.h"
+#include "tarn/engine/type_mapping.h"
+#include "tarn/interop/hive_types.h"
+
+namespace tarn {
+namespace {
+
+std::string Text(std::string_view text) { return Quote(text, '\''); }
+
+/// Hive's own SerDe gives NULL for what it cannot read. OpenCSV's reads only text, so a misfit is an error.
+std::string CastSql(const std::string& text, const Field& column, bool is_open_csv) {
+  if (column.type.is_nested())
+    throw Error(ErrorKind::kUnsupported, "column '{}' is nested, which Tarn does not read from delimited text",
+                column.name);
+  const std::string type = ToDuckType(column.type).ToString();
+  if (column.type.kind == TypeKind::kString) return text;
+  if (is_open_csv) return std::format("CAST(nullif({}, '') AS {})", text, type);
+  switch (column.type.kind) {
+    case TypeKind::kInt:
+    case TypeKind::kLong:
+      return std::format(R"(TRY_CAST(regexp_extract({}, '^([+-]?\d+)(\.\d*)?$', 1) AS {}))", text, type);
+    case TypeKind::kBoolean:
+      return std::format("CASE lower({}) WHEN 'true' THEN true WHEN 'false' THEN false END", text);
+    case TypeKind::kBinary: return std::format("coalesce(TRY(from_base64({0})), encode({0}))", text);
+    default: return std::format("TRY_CAST({} AS {})", text, type);
+  }
+}
+
+std::string DialectSql(Properties options, bool is_open_csv) {
+  const auto option = [&](const char* key, const std::string& usual) {
+    return options.try_emplace(key, usual).first->second;
+  };
+  for (const char* key :
+       {"escape.delim", "skip.footer.line.count", "timestamp.formats", "serialization.last.column.takes.rest"}) {
+    if (const std::string value = option(key, ""); !value.empty() && value != "0" && value != "false")
+      throw Error(ErrorKind::kUnsupported, "the table property {} is not supported", key);
+  }
+  if (Lower(option("serialization.encoding", "utf-8")) != "utf-8")
+    throw Error(ErrorKind::kUnsupported, "its serialization.encoding is not UTF-8");
+  const std::string common =
+      std::format("skip = {}", ParseNumber<uint32_t>(option("skip.header.line.count", "0")).value_or(0));
+  if (is_open_csv) {
+    // A quote inside a value may be doubled or escaped, and no text stands for NULL.
+    return std::format("{}, delim = {}, quote = {}, escape = {}, nullstr = e'\\n'", common,
+                       Text(option("separatorChar", ",")), Text(option("quoteChar", "\"")),
+                       Text(option("escapeChar", option("quoteChar", ""))));
+  }
+  std::string delimiter = option("field.delim", option("serialization.format", "1"));
+  if (const auto code = ParseNumber<int8_t>(delimiter)) delimiter = std::string(1, *code);
+  return std::format("{}, delim = {}, quote = '', escape = '', nullstr = {}", common, Text(delimiter.substr(0, 1)),
+                     Text(option("serialization.null.format", "\\N")));
+}
+
+}  // namespace
+
+Location ConvertDelimited(ClientContext& context, const Location& file, const HiveTable& table,
+                          const HiveStorage& storage, const ScratchFolder& scratch) {
+  const bool is_open_csv = storage.serde.ends_with("OpenCSVSerde");
+  Properties options = storage.serde_parameters;
+  options.insert_range(table.parameters);
+  std::vector<std::string> texts;
+  std::vector<std::string> values;
+  for (const auto& [i, column] : std::views::enumerate(table.columns)) {
+    texts.push_back(std::format("c{}: 'VARCHAR'", i));
+    values.push_back(CastSql(std::format("c{}", i), FromHive(column), is_open_csv) + " AS " + Quote(column.name, '"'));
+  }
+  Location converted = scratch.Put(".parquet", "");
+  QueryText(context,
+            std::format("COPY (SELECT {} FROM read_csv({}, columns = {{{}}}, {}, auto_detect = false, header = false, "
+                        "hive_partitioning = false, null_padding = true, strict_mode = false, parallel = false)) TO {} "
+                        "(FORMAT parquet)",
+                        Join(values, ", "), PathSql(file), Join(texts, ", "),
+                        DialectSql(std::move(options), is_open_csv), Text(converted.path())),
+            [](std::string_view) {});
+  return converted;
+}
+
+}  // namespace tarn

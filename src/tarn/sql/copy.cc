@@ -1,0 +1,17 @@
+#include "tarn/sql/copy.h"
+
+#include "tarn/sql/lake_table.h"
+#include "tarn/sql/table_names.h"
+
+namespace tarn {
+
+CopyResult Copy(Session& session, const std::string& table, const std::string& destination) {
+  CopyResult result;
+  session.InTransaction([&](ClientContext& context) {
+    const StagedTable& staged = FindLakeTable(context, ParseDottedName(table)).staged();
+    result = CopyTable(context, staged.table(), staged.metadata_file(), Location(destination));
+  });
+  return result;
+}
+
+}  // namespace tarn
