@@ -18,7 +18,9 @@ def delta_rs(
     folder: Path | str, where: str = "true", version: int | None = None, options: dict[str, str] | None = None
 ) -> pa.Table:
     table = DeltaTable(folder, version, options)
-    return pa.table(QueryBuilder().register("t", table).execute(f"SELECT * FROM t WHERE {where}").read_all())
+    rows = pa.table(QueryBuilder().register("t", table).execute(f"SELECT * FROM t WHERE {where}").read_all())
+    # PyArrow cannot sort string views.
+    return rows.cast(pa.schema(field.with_type(pa.string()) if field.type == pa.string_view() else field for field in rows.schema))
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Helper:
     def ask(self, question: object) -> list[Row]:
         assert self.process.stdout is not None
         print(question, file=self.process.stdin, flush=True)
-        answer = self.process.stdout.readline()
+        # Hudi's Java prints warnings among the answers.
+        answer = next((line for line in self.process.stdout if not line.startswith("# WARNING")), "")
         if not answer.startswith("["):
             raise RuntimeError(answer or self.log.read_text()[-4000:])
         return list(json.loads(answer))

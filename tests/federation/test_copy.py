@@ -58,7 +58,7 @@ def test_spark_reads_every_snapshot_with_the_source_gone(tarn, spark, version):
     expected, source = history(tarn, columns=columns), tarn.location("t")
     tarn.sql("DROP TABLE t PURGE")
     name = assert_spark_reads(spark, file, expected, columns)
-    assert sorted(spark.sql(f"SELECT name FROM {name}.refs")["name"].to_pylist()) == ["kept", "main", "side"]
+    assert sorted(spark.sql(f"SELECT name FROM peer.main.{name}.refs")["name"].to_pylist()) == ["kept", "main", "side"]
     assert engines.PyIceberg().read(file).num_rows == 22
     assert not [path for path in (tarn.folder / "copy").rglob("*") if path.is_file() and str(source).encode() in path.read_bytes()]
     tarn.sql(f"CALL system.register_table('c', '{file}')")

@@ -38,8 +38,8 @@ def test_tarn_and_pyiceberg_write_one_table(tarn, glue):
 def test_every_command_works(tarn, glue, s3, bucket):
     tarn, name = on(tarn, glue.url), f"{glue.db}.t"
     (tarn.folder / "a.csv").write_text("id,v\n1,a\n2,b\n")
+    tarn.sql(f"CREATE TABLE {name} (id BIGINT PRIMARY KEY, v TEXT)")
     tarn.run("load", name, "a.csv")
-    tarn.sql(f"ALTER TABLE {name} ALTER id SET NOT NULL", f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
     tarn.ingest(name, "-", stdin='{"id": 2, "v": "c"}\n')
     for command in (["compact", name], ["maintain", name], ["check", name], ["publish", name, "--as", "delta"], ["copy", name, "copy"]):
         tarn.run(*command)

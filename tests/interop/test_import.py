@@ -62,7 +62,7 @@ def test_a_scan_travels_and_prunes(tarn, source):
     for version, seconds in enumerate([1000, 2000]):
         os.utime(source / f"_delta_log/{version:020}.json", (seconds, seconds))
     assert ids(tarn, "delta_scan('source', version => 0)") == [0, 1, 2]
-    assert ids(tarn, "delta_scan('source', timestamp => '1970-01-01 00:20:00Z')") == [0, 1, 2]
+    assert ids(tarn, "delta_scan('source', as_of => '1970-01-01 00:20:00Z')") == [0, 1, 2]
     with pytest.raises(TarnError, match="no version 7; the latest is 1"):
         ids(tarn, "delta_scan('source', version => 7)")
     for file in source.rglob("*.parquet"):
@@ -248,5 +248,5 @@ def test_a_server_lends_adopted_files_only_for_reading(tarn, s3, bucket):
         io = catalog.load_table("main.t").io
         [key, *_] = (key for key in s3.keys(bucket) if key.startswith("old/") and key.endswith(".parquet"))
         assert io.new_input(f"s3://{bucket}/{key}").open().read(4) == b"PAR1"
-        with pytest.raises(PermissionError):
+        with pytest.raises(OSError, match="ACCESS_DENIED"):
             io.delete(f"s3://{bucket}/{key}")

@@ -1,11 +1,11 @@
 #include "tarn/access/authenticator.h"
 
 #include <algorithm>
-#include <format>
 
 #include "tarn/access/audit.h"
 #include "tarn/access/digest.h"
 #include "tarn/access/tokens.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 
 namespace tarn {
@@ -72,7 +72,7 @@ Principal Authenticator::UserFor(const Claims& claims) {
                          .value_or(Principal{.id = environment_.random.Uuid(), .name = claims.user});
     if (!user.identity.empty() || directory::Find(database, {PrincipalKind::kService, claims.user}))
       throw Unauthenticated(
-          std::format("the name {:?} belongs to a service, or to another of the providers' users", claims.user));
+          Format("the name {:?} belongs to a service, or to another of the providers' users", claims.user));
     user.identity = claims.identity;
     directory::Save(database, user);
     WriteAudit(database, {.principal = user.name, .action = "first-sign-in", .detail = claims.identity},

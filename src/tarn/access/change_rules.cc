@@ -1,10 +1,10 @@
 #include "tarn/access/change_rules.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
 
 #include "tarn/access/digest.h"
+#include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/mounts.h"
@@ -186,7 +186,7 @@ void Describe(const CatalogChange& change, AuditEvent& event) {
             Words found{it.change.creates_table() ? "create-table" : action, it.table.ToString()};
             for (const TableUpdate& update : it.change.updates) {
               if (const auto* added = std::get_if<AddSnapshot>(&update))
-                found[2] = std::format("snapshot {}", Raw(added->snapshot.id));
+                found[2] = Format("snapshot {}", Raw(added->snapshot.id));
             }
             return found;
           },

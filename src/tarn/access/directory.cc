@@ -1,7 +1,5 @@
 #include "tarn/access/directory.h"
 
-#include <format>
-
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 
@@ -18,8 +16,7 @@ std::vector<Principal> Named(Database& database, bool is_group, const std::strin
 std::vector<Principal> Select(Database& database, std::string_view condition, const std::vector<std::string>& args) {
   std::vector<Principal> found;
   for (const Database::Row& row : database.Execute(
-           std::format("SELECT id, kind, name, enabled, external_id, identity, profile FROM principals WHERE {}",
-                       condition),
+           Format("SELECT id, kind, name, enabled, external_id, identity, profile FROM principals WHERE {}", condition),
            args))
     found.push_back(
         {row[0], FromWord<PrincipalKind>(kPrincipalWords, row[1]), row[2], row[3] == "1", row[4], row[5], row[6]});

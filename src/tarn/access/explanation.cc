@@ -1,10 +1,10 @@
 #include "tarn/access/explanation.h"
 
 #include <algorithm>
-#include <format>
 #include <functional>
 
 #include "tarn/access/listings.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/mounts.h"
 
@@ -65,7 +65,7 @@ std::string Chain(const Caller& caller, size_t role) {
   std::string chain = caller.roles()[role].principal.subject().ToSql();
   while (role != 0) {
     role = caller.roles()[role].member;
-    chain = std::format("{} in {}", caller.roles()[role].principal.subject().ToSql(), chain);
+    chain = Format("{} in {}", caller.roles()[role].principal.subject().ToSql(), chain);
   }
   return chain;
 }
@@ -77,7 +77,7 @@ std::string Reason(const Caller& caller, Privilege privilege, const std::vector<
     for (const StoredGrant& grant : grants) {
       if (grant.principal_id == caller.roles()[role].principal.id && Includes(grant.privilege, privilege))
         reasons.push_back(
-            std::format("{} has {} on {}", Chain(caller, role), WordFor(grant.privilege), grant.on.object.ToSql()));
+            Format("{} has {} on {}", Chain(caller, role), WordFor(grant.privilege), grant.on.object.ToSql()));
     }
   }
   return Join(reasons, "; ");

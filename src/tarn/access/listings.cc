@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <format>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/mounts.h"
 
@@ -11,8 +11,8 @@ namespace tarn {
 namespace {
 
 std::string TimeText(const std::string& ms) {
-  return std::format("{:%F %T} UTC",
-                     std::chrono::sys_seconds(std::chrono::seconds(ParseNumber<int64_t>(ms).value_or(0) / 1000)));
+  return Format("{:%F %T} UTC",
+                std::chrono::sys_seconds(std::chrono::seconds(ParseNumber<int64_t>(ms).value_or(0) / 1000)));
 }
 
 /// A nested namespace is a schema whose name has dots between its levels.
@@ -68,7 +68,7 @@ std::vector<StoredGrant> ReadGrants(Database& database, const std::optional<Foun
   std::vector<Database::Row> found;
   if (!object) found = database.Run(kSelect);
   for (const std::string& key : object ? GrantKeys(object->object.space, object->id) : std::vector<std::string>())
-    found.append_range(database.Run(std::format("{} WHERE object = $1", kSelect), key));
+    found.append_range(database.Run(Format("{} WHERE object = $1", kSelect), key));
   std::vector<StoredGrant> grants;
   for (const Database::Row& row : found) {
     StoredGrant grant{row[0],
@@ -93,8 +93,7 @@ Listing ListPrincipals(Database& database, const Caller& caller) {
   Listing listing{{"type", "name", "enabled"}};
   for (const Principal& principal : directory::Select(database, "1 = 1 ORDER BY kind DESC, name")) {
     if (caller.is_administrator() || caller.HasRole(principal.id))
-      listing.rows.push_back(
-          {std::string(WordFor(principal.kind)), principal.name, std::format("{}", principal.enabled)});
+      listing.rows.push_back({std::string(WordFor(principal.kind)), principal.name, Format("{}", principal.enabled)});
   }
   return listing;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <format>
 #include <ranges>
 #include <set>
 
@@ -28,9 +27,7 @@ size_t PlaceOfWord(std::span<const std::string_view> words, std::string_view wor
               JoinEach(words, ", ", [](std::string_view known) { return std::string(known); }));
 }
 
-std::string Subject::ToSql() const {
-  return kind ? std::format("{} {}", WordFor(*kind), NameSql(name)) : NameSql(name);
-}
+std::string Subject::ToSql() const { return kind ? Format("{} {}", WordFor(*kind), NameSql(name)) : NameSql(name); }
 
 Securable Securable::Of(const Namespace& space) {
   return {space.empty() ? ObjectKind::kCatalog : ObjectKind::kSchema, space};
@@ -74,13 +71,12 @@ std::string AccessChange::ToSql() const {
   switch (action) {
     case Action::kCreate: return "CREATE " + who.ToSql();
     case Action::kDrop: return "DROP " + who.ToSql();
-    case Action::kEnable: return std::format("ALTER {} ENABLE", who.ToSql());
-    case Action::kDisable: return std::format("ALTER {} DISABLE", who.ToSql());
-    case Action::kJoin: return std::format("ALTER GROUP {} ADD {}", NameSql(group), who.ToSql());
-    case Action::kLeave: return std::format("ALTER GROUP {} DROP {}", NameSql(group), who.ToSql());
-    case Action::kGrant: return std::format("GRANT {} ON {} TO {}", WordFor(privilege), object.ToSql(), who.ToSql());
-    case Action::kRevoke:
-      return std::format("REVOKE {} ON {} FROM {}", WordFor(privilege), object.ToSql(), who.ToSql());
+    case Action::kEnable: return Format("ALTER {} ENABLE", who.ToSql());
+    case Action::kDisable: return Format("ALTER {} DISABLE", who.ToSql());
+    case Action::kJoin: return Format("ALTER GROUP {} ADD {}", NameSql(group), who.ToSql());
+    case Action::kLeave: return Format("ALTER GROUP {} DROP {}", NameSql(group), who.ToSql());
+    case Action::kGrant: return Format("GRANT {} ON {} TO {}", WordFor(privilege), object.ToSql(), who.ToSql());
+    case Action::kRevoke: return Format("REVOKE {} ON {} FROM {}", WordFor(privilege), object.ToSql(), who.ToSql());
     case Action::kRevokeToken: return "REVOKE TOKEN " + Quote(token_id, '\'');
   }
   std::unreachable();

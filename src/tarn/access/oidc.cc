@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 #include "tarn/format/json_internal.h"
@@ -141,7 +142,7 @@ Claims OidcVerifier::Verify(const std::string& token) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCorrupt) throw;
   } catch (const std::system_error& error) {
-    throw Unauthenticated(std::format("the token does not hold: {}", error.what()));
+    throw Unauthenticated(Format("the token does not hold: {}", error.what()));
   } catch (const std::exception&) {
     // The parser's message may quote the token.
     throw Unauthenticated("the token is malformed, or lacks one of the claims sub, aud and exp");

@@ -1,7 +1,7 @@
-#include <format>
 
 #include "tarn/access/access_json.h"
 #include "tarn/access/administration.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/catalog/rest_session.h"
@@ -31,8 +31,7 @@ class RemoteAdministration final : public Administration {
     const std::string parameters = JoinEach(management::ToParameters(query), "&",
                                             [](const auto& pair) { return pair.first + '=' + UrlEncode(pair.second); });
     return ReadJson(
-        session_
-            .Get(std::format("access/{}?{}", AccessQuery::kTopicWords.at(std::to_underlying(query.topic)), parameters))
+        session_.Get(Format("access/{}?{}", AccessQuery::kTopicWords.at(std::to_underlying(query.topic)), parameters))
             .body,
         [](const Json& json) { return Listing{json.at("columns"), json.at("rows")}; });
   }

@@ -73,7 +73,7 @@ std::vector<Principal> Candidates(Database& database, PrincipalKind kind, const 
 Principal Require(Database& database, PrincipalKind kind, const std::string& id) {
   CheckName(id);
   const auto found = directory::Select(database, "kind = $1 AND id = $2", {std::string(WordFor(kind)), id});
-  if (found.empty()) throw NoSuchName(std::nullopt, std::format("there is no {} with the id {:?}", TypeOf(kind), id));
+  if (found.empty()) throw NoSuchName(std::nullopt, Format("there is no {} with the id {:?}", TypeOf(kind), id));
   return found[0];
 }
 

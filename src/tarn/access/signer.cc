@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <format>
 #include <ranges>
 
 #include "tarn/access/digest.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 
@@ -33,17 +33,17 @@ Target Parse(const std::string& url, const S3Settings& store) {
   const std::vector<std::string> parts = Split(address, '/');
   if (parts.size() < 3 || url.contains('#')) Refuse("its URL is malformed");
   Target target{.host = parts[2]};
-  const std::string origin = std::format("{}//{}", parts[0], target.host);
+  const std::string origin = Format("{}//{}", parts[0], target.host);
   target.path = UrlDecode(address.substr(std::min(origin.size() + 1, address.size())));
 
   std::string_view endpoint = store.endpoint;
   if (endpoint.ends_with('/')) endpoint.remove_suffix(1);
   std::optional<std::string> place = origin == endpoint ? std::optional(target.path) : std::nullopt;
-  for (const std::string& aws : {std::format("s3.{}.amazonaws.com", store.region), std::string("s3.amazonaws.com")}) {
+  for (const std::string& aws : {Format("s3.{}.amazonaws.com", store.region), std::string("s3.amazonaws.com")}) {
     if (!endpoint.empty() || parts[0] != "https:") break;
     if (target.host == aws) place = target.path;
     if (target.host.ends_with('.' + aws))
-      place = std::format("{}/{}", target.host.substr(0, target.host.size() - aws.size() - 1), target.path);
+      place = Format("{}/{}", target.host.substr(0, target.host.size() - aws.size() - 1), target.path);
   }
   if (!place) Refuse("it is not for this catalog's store");
   target.bucket = place->substr(0, place->find('/'));
@@ -63,14 +63,14 @@ Target Parse(const std::string& url, const S3Settings& store) {
 
 /// Stores disagree on what `..`, backslashes and spaces around a level mean.
 void CheckInside(std::span<const Location> folders, const std::string& bucket, const std::string& key) {
-  const std::string path = std::format("{}/{}", bucket, key);
+  const std::string path = Format("{}/{}", bucket, key);
   const bool plain = std::ranges::none_of(key, [](unsigned char c) { return c < ' ' || c == '\\'; }) &&
                      std::ranges::none_of(Split(key, '/'), [](const std::string& level) {
                        return Trim(level) == ".." || Trim(level) == ".";
                      });
   if (!plain ||
       std::ranges::none_of(folders, [&](const Location& folder) { return path.starts_with(folder.path() + '/'); }))
-    Refuse(std::format("{:?} is outside the table's location", Utf8Prefix(path, 300)));
+    Refuse(Format("{:?} is outside the table's location", Utf8Prefix(path, 300)));
 }
 
 /// The keys of a DeleteObjects call. Only the plainest XML passes, so that the store cannot read it another way.
@@ -101,7 +101,7 @@ std::vector<std::string> KeysToDelete(std::string_view xml) {
 void CheckNames(const Target& target, std::initializer_list<std::string_view> allowed) {
   for (const std::string& name : std::views::keys(target.query)) {
     if (name != "x-id" && !std::ranges::contains(allowed, name))
-      Refuse(std::format("it has the parameter {:?}", Utf8Prefix(name, 60)));
+      Refuse(Format("it has the parameter {:?}", Utf8Prefix(name, 60)));
   }
 }
 
@@ -151,7 +151,7 @@ std::map<std::string, std::string> SignedHeaders(const S3Request& request) {
     if (std::ranges::none_of(kAllowed, starts_name) ||
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos ||
         value.find_first_of("\r\n") != std::string::npos)
-      Refuse(std::format("it has the header {:?}", Utf8Prefix(name, 60)));
+      Refuse(Format("it has the header {:?}", Utf8Prefix(name, 60)));
     headers[name] = Trim(value);
   }
   return headers;
@@ -165,8 +165,7 @@ S3Request SignWithin(const StorageScope& scope, const S3Settings& store, const A
   const bool covers_body = CheckAction(scope, target, request);
   std::map<std::string, std::string> headers = SignedHeaders(request);
 
-  const std::string time =
-      std::format("{:%Y%m%dT%H%M%S}Z", std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
+  const std::string time = Format("{:%Y%m%dT%H%M%S}Z", std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
   S3Request result{.method = request.method, .headers = {{"x-amz-date", time}}};
   // MinIO obeys headers that the signature does not cover. These two spoil those that would make a PUT copy another
   // object, or unpack an archive over the bucket.
@@ -187,12 +186,11 @@ S3Request SignWithin(const StorageScope& scope, const S3Settings& store, const A
   const std::array<std::string, 6> canonical = {request.method, path, query, lines, names, headers.at(kPayloadHeader)};
   const std::array<std::string, 4> realm = {time.substr(0, 8), store.region, "s3", "aws4_request"};
   const std::string key = std::ranges::fold_left(realm, "AWS4" + keys.secret, HmacSha256);
-  const std::string signature = HmacSha256(
-      key, std::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, Join(realm, "/"), Sha256(Join(canonical, "\n"))));
-  result.headers["authorization"] = std::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-                                                keys.id, Join(realm, "/"), names, ToHex(signature));
-  result.url =
-      std::format("{}//{}{}{}{}", Split(request.url, '/')[0], target.host, path, query.empty() ? "" : "?", query);
+  const std::string signature =
+      HmacSha256(key, Format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, Join(realm, "/"), Sha256(Join(canonical, "\n"))));
+  result.headers["authorization"] = Format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", keys.id,
+                                           Join(realm, "/"), names, ToHex(signature));
+  result.url = Format("{}//{}{}{}{}", Split(request.url, '/')[0], target.host, path, query.empty() ? "" : "?", query);
   return result;
 }
 

@@ -1,9 +1,9 @@
 #include "tarn/access/storage_scope.h"
 
 #include <algorithm>
-#include <format>
 
 #include "tarn/access/change_rules.h"
+#include "tarn/base/format.h"
 #include "tarn/base/json.h"
 
 namespace tarn {
@@ -47,8 +47,8 @@ std::string StorageScope::Policy(std::string_view partition) const {
     throw Error(ErrorKind::kUnsupported, "no policy can name the table's location; use remote signing");
   Json statements = Json::array();
   const auto add = [&](const char* effect, const Json& actions, const std::string& resource) -> Json& {
-    return statements.emplace_back(Json{
-        {"Effect", effect}, {"Action", actions}, {"Resource", std::format("arn:{}:s3:::{}", partition, resource)}});
+    return statements.emplace_back(
+        Json{{"Effect", effect}, {"Action", actions}, {"Resource", Format("arn:{}:s3:::{}", partition, resource)}});
   };
   for (const Location& folder : folders) {
     const std::string bucket = folder.bucket();
@@ -59,7 +59,7 @@ std::string StorageScope::Policy(std::string_view partition) const {
       continue;
     }
     add("Allow", {"s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"}, files);
-    add("Deny", "s3:PutObject", std::format("{}{}*", files, kMetadataSuffix));
+    add("Deny", "s3:PutObject", Format("{}{}*", files, kMetadataSuffix));
   }
   return Json{{"Version", "2012-10-17"}, {"Statement", statements}}.dump();
 }

@@ -1,16 +1,15 @@
 #include "tarn/access/tokens.h"
 
-#include <format>
-
 #include "tarn/access/digest.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 
 namespace tarn::tokens {
 
 std::string Issue(Database& database, const Environment& environment, StoredToken& token) {
   std::string secret(kTokenPrefix);
-  for (int word = 0; word < 4; ++word) secret += std::format("{:016x}", SystemRandom().Next());
-  token.id = std::format("{:016x}", environment.random.Next());
+  for (int word = 0; word < 4; ++word) secret += Format("{:016x}", SystemRandom().Next());
+  token.id = Format("{:016x}", environment.random.Next());
   if (token.kind != TokenKind::kSession) token.root_id = token.id;
   database.Run("INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7)", token.id, Sha256(secret), token.principal.id,
                kTokenWords.at(std::to_underlying(token.kind)), token.root_id, environment.clock.NowMs(),

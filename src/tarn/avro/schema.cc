@@ -103,7 +103,7 @@ std::string LegalName(std::string_view name) {
     if (digit || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')) {
       legal += static_cast<char>(c);
     } else {
-      legal += std::format("_x{:X}", static_cast<uint32_t>(c));
+      legal += Format("_x{:X}", static_cast<uint32_t>(c));
     }
   }
   return legal;

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "tarn/base/format.h"
+
 namespace tarn {
 
 /// What a caller can do about an error. Each front end maps kinds to its own codes in one place.
@@ -28,7 +30,7 @@ class Error : public std::runtime_error {
  public:
   template <typename... Args>
   Error(ErrorKind kind, std::format_string<Args...> message, Args&&... args)
-      : std::runtime_error(std::format(message, std::forward<Args>(args)...)), kind_(kind) {}
+      : std::runtime_error(Format(message, std::forward<Args>(args)...)), kind_(kind) {}
 
   [[nodiscard]] ErrorKind kind() const { return kind_; }
 

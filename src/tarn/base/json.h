@@ -1,8 +1,9 @@
 #pragma once
 
-#include <format>
 #include <nlohmann/json.hpp>
 #include <utility>
+
+#include "tarn/base/format.h"
 
 namespace tarn {
 
@@ -26,8 +27,8 @@ struct JsonConversion<T, void> : nlohmann::adl_serializer<T> {
                           : json.is_number_integer() && take(json.template get_ref<const int64_t&>());
     if (!fits)
       throw Value::type_error::create(302,
-                                      std::format("expected a whole number of {} bits, not {}", 8 * sizeof(T),
-                                                  json.is_number() ? json.dump() : json.type_name()),
+                                      Format("expected a whole number of {} bits, not {}", 8 * sizeof(T),
+                                             json.is_number() ? json.dump() : json.type_name()),
                                       &json);
   }
 };

@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <format>
 #include <system_error>
+
+#include "tarn/base/format.h"
 
 namespace tarn {
 namespace {
@@ -24,8 +25,8 @@ class DeviceRandom final : public Random {
 std::string Random::Uuid() {
   const uint64_t high = Next();
   const uint64_t low = Next();
-  return std::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFF,
-                     0x8000 | (low >> 50), low & 0xFFFFFFFFFFFF);
+  return Format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFF,
+                0x8000 | (low >> 50), low & 0xFFFFFFFFFFFF);
 }
 
 Random& SystemRandom() {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <format>
 #include <ranges>
+
+#include "tarn/base/format.h"
 
 namespace tarn {
 namespace {
@@ -49,7 +50,7 @@ std::string Quote(std::string_view text, char quote) {
 
 std::string ToHex(std::string_view bytes) {
   std::string hex;
-  for (const char byte : bytes) hex += std::format("{:02x}", static_cast<uint8_t>(byte));
+  for (const char byte : bytes) hex += Format("{:02x}", static_cast<uint8_t>(byte));
   return hex;
 }
 

@@ -3,6 +3,7 @@
 #include <istream>
 #include <ostream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/catalog_rows.h"
 #include "tarn/catalog/database_schema.h"
@@ -22,8 +23,8 @@ void Insert(Database& database, const Json& line) {
   const std::vector<std::string> values = line.at("row");
   if (!std::ranges::contains(kTables, table)) throw Error(ErrorKind::kCorrupt, "it has a row of an unknown kind");
   std::vector<std::string> parameters;
-  for (size_t i = 1; i <= values.size(); ++i) parameters.push_back(std::format("${}", i));
-  database.Execute(std::format("INSERT INTO {} VALUES ({})", table, Join(parameters, ", ")), values);
+  for (size_t i = 1; i <= values.size(); ++i) parameters.push_back(Format("${}", i));
+  database.Execute(Format("INSERT INTO {} VALUES ({})", table, Join(parameters, ", ")), values);
 }
 
 }  // namespace
@@ -34,7 +35,7 @@ size_t BackUp(DatabasePool& catalog, std::ostream& out) {
   out << Json{{kVersionKey, kMigrations.size()}} << '\n';
   size_t count = 0;
   for (const std::string_view table : kTables) {
-    for (const Database::Row& row : database->Run(std::format("SELECT * FROM {}", table))) {
+    for (const Database::Row& row : database->Run(Format("SELECT * FROM {}", table))) {
       out << Json{{"table", table}, {"row", row}} << '\n';
       ++count;
     }

@@ -13,8 +13,8 @@ NoSuchName::NoSuchName(const Namespace& space)
     : NoSuchName(std::nullopt, "Namespace does not exist: " + Join(space, ".")) {}
 
 NoSuchName::NoSuchName(Relation kind, const TableName& name, std::string_view where)
-    : NoSuchName(std::optional(kind), std::format("{} does not exist{}: {}", kind == Relation::kView ? "View" : "Table",
-                                                  where, name.ToString())) {}
+    : NoSuchName(std::optional(kind), Format("{} does not exist{}: {}", kind == Relation::kView ? "View" : "Table",
+                                             where, name.ToString())) {}
 
 std::optional<std::string> ChooseSpelling(const std::vector<std::string>& candidates, const std::string& exact) {
   if (std::ranges::contains(candidates, exact)) return exact;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/glue_client.h"
@@ -14,13 +15,12 @@ namespace {
 std::string HiveType(const Type& type) {
   switch (type.kind) {
     case TypeKind::kStruct:
-      return std::format("struct<{}>", JoinEach(type.fields, ",", [](const Field& field) {
-                           return field.name + ':' + HiveType(field.type);
-                         }));
-    case TypeKind::kList: return std::format("array<{}>", HiveType(type.fields[0].type));
-    case TypeKind::kMap: return std::format("map<{},{}>", HiveType(type.fields[0].type), HiveType(type.fields[1].type));
+      return Format("struct<{}>", JoinEach(type.fields, ",",
+                                           [](const Field& field) { return field.name + ':' + HiveType(field.type); }));
+    case TypeKind::kList: return Format("array<{}>", HiveType(type.fields[0].type));
+    case TypeKind::kMap: return Format("map<{},{}>", HiveType(type.fields[0].type), HiveType(type.fields[1].type));
     case TypeKind::kLong: return "bigint";
-    case TypeKind::kDecimal: return std::format("decimal({},{})", type.size, type.scale);
+    case TypeKind::kDecimal: return Format("decimal({},{})", type.size, type.scale);
     case TypeKind::kTime:
     case TypeKind::kUuid: return "string";
     case TypeKind::kFixed: return "binary";
@@ -127,7 +127,7 @@ class GlueCatalog final : public Metastore {
     const Location parent = database["location"].empty()
                                 ? Location(glue_.options().warehouse) / (FolderName(table.space[0]) + ".db")
                                 : Location(database["location"]);
-    return parent / std::format("{}-{:016x}", FolderName(table.name), environment_.random.Next());
+    return parent / Format("{}-{:016x}", FolderName(table.name), environment_.random.Next());
   }
 
   void Commit(std::span<const CatalogChange> changes) override {

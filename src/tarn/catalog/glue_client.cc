@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/format/json_internal.h"
 
@@ -36,8 +37,8 @@ GlueClient::GlueClient(GlueOptions options, const Environment& environment)
                 options_.region);
   if (options_.endpoint.empty()) options_.endpoint = ConfiguredEndpoint("glue");
   if (options_.endpoint.empty())
-    options_.endpoint = std::format("https://glue.{}.amazonaws.com{}", options_.region,
-                                    options_.region.starts_with("cn-") ? ".cn" : "");
+    options_.endpoint =
+        Format("https://glue.{}.amazonaws.com{}", options_.region, options_.region.starts_with("cn-") ? ".cn" : "");
   if (!options_.endpoint.starts_with("http://") && !options_.endpoint.starts_with("https://"))
     throw Error(ErrorKind::kInvalidInput,
                 "Glue's endpoint is not a URL; set AWS_ENDPOINT_URL_GLUE to https://HOST[:PORT]");
@@ -49,7 +50,7 @@ HttpClient::Reply GlueClient::Send(std::string_view action, const std::string& b
   HttpClient::Request request{
       .method = "POST",
       .url = options_.endpoint,
-      .headers = {{"content-type", "application/x-amz-json-1.1"}, {"x-amz-target", std::format("AWSGlue.{}", action)}},
+      .headers = {{"content-type", "application/x-amz-json-1.1"}, {"x-amz-target", Format("AWSGlue.{}", action)}},
       .body = body,
       .sigv4_scope = options_.region + ":glue",
       .sigv4_keys = keys.id + ':' + keys.secret,

@@ -1,5 +1,6 @@
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/metastore.h"
 #include "tarn/catalog/thrift_client.h"
@@ -71,7 +72,7 @@ class HiveMetastore final : public Metastore {
  private:
   /// Null if the exception in the field `missing` is thrown.
   [[nodiscard]] Json Call(const std::string& method, const Json& arguments, const char* missing = "") const {
-    return WithContext([&] { return std::format("{} failed in {}", method, name()); },
+    return WithContext([&] { return Format("{} failed in {}", method, name()); },
                        [&] {
                          Json result = client_.Call(method, arguments);
                          if (result.contains("0") || result.contains(missing)) return std::move(result["0"]);

@@ -60,7 +60,7 @@ HttpClient::Reply HttpClient::Send(const Request& request) {
   for (const auto& [name, value] : request.headers) {
     if (value.find_first_of("\r\n") != std::string::npos)
       throw Error(ErrorKind::kInvalidInput, "the {} header cannot hold a line break", name);
-    curl_slist_append(headers.get(), std::format("{}: {}", name, value).c_str());
+    curl_slist_append(headers.get(), Format("{}: {}", name, value).c_str());
   }
   Reply reply;
   set(CURLOPT_URL, request.url.c_str());

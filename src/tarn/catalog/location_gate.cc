@@ -65,7 +65,7 @@ void LocationGate::CheckProperties(const Properties& properties, std::span<const
   for (const char* key :
        {"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"}) {
     if (const auto found = properties.find(key); found != properties.end())
-      WithContext([&] { return std::format("property '{}'", key); }, [&] { CheckInside(found->second, folders); });
+      WithContext([&] { return Format("property '{}'", key); }, [&] { CheckInside(found->second, folders); });
   }
   if (constexpr const char* kProvider = "write.location-provider.impl"; properties.contains(kProvider))
     throw Error(ErrorKind::kForbidden, "property '{}' could send files anywhere; leave it out", kProvider);

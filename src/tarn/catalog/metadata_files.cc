@@ -58,7 +58,7 @@ std::string MetadataFiles::NextFile(const std::string& location, const Propertie
       chosen != properties.end() && Location(location).Contains(Location(chosen->second)))
     folder = chosen->second.substr(0, chosen->second.find_last_not_of('/') + 1);
   const int64_t version = previous_file.empty() ? 0 : MetadataVersion(Location(previous_file).name()) + 1;
-  return std::format("{}/{:05}-{}{}{}", folder, version, environment_.random.Uuid(), gzip ? ".gz" : "", kSuffix);
+  return Format("{}/{:05}-{}{}{}", folder, version, environment_.random.Uuid(), gzip ? ".gz" : "", kSuffix);
 }
 
 ViewPtr MetadataFiles::ReadView(const std::string& file) {
@@ -117,7 +117,7 @@ Location FindMetadataFile(ObjectStore& store, const Location& path, std::string 
   if (first == last) {
     throw Error(ErrorKind::kNotFound,
                 "{} has no metadata file{}; name an Iceberg table's folder or one of its metadata files", folder.uri(),
-                version.empty() ? "" : std::format(" of version {:?}", Utf8Prefix(version, 100)));
+                version.empty() ? "" : Format(" of version {:?}", Utf8Prefix(version, 100)));
   }
   if (std::next(first) != last) {
     throw Error(ErrorKind::kInvalidInput,

@@ -55,10 +55,9 @@ class MetastoreReader final : public CatalogReader {
     if (!record) throw NoSuchName(Relation::kTable, name);
     const std::string file = record->Parameter(Metastore::kMetadataParameter);
     if (file.empty())
-      throw NoSuchName(
-          Relation::kTable,
-          std::format("{} is not an Iceberg table; Tarn's SQL reads it, and tarn import --from makes one of it",
-                      name.ToString()));
+      throw NoSuchName(Relation::kTable,
+                       Format("{} is not an Iceberg table; Tarn's SQL reads it, and tarn import --from makes one of it",
+                              name.ToString()));
     return {Stored(name), file,
             WithContext([&] { return "table " + name.ToString(); }, [&] { return store_.files().Read(file); })};
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tarn/base/compression.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/database.h"
 #include "tarn/catalog/database_schema.h"
@@ -50,16 +51,16 @@ class PostgresDatabase final : public Database {
     if (Execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", {&address_.schema, 1}).empty())
       Script("CREATE SCHEMA " + Quote(address_.schema, '"'));
     Script(
-        std::format("{}CREATE TABLE IF NOT EXISTS tarn_schema (version INTEGER NOT NULL); DELETE FROM tarn_schema; "
-                    "INSERT INTO tarn_schema VALUES ({}); COMMIT",
-                    Migration(), kMigrations.size()));
+        Format("{}CREATE TABLE IF NOT EXISTS tarn_schema (version INTEGER NOT NULL); DELETE FROM tarn_schema; "
+               "INSERT INTO tarn_schema VALUES ({}); COMMIT",
+               Migration(), kMigrations.size()));
   }
 
   std::vector<Row> Execute(std::string_view sql, std::span<const std::string> args) override {
     return Reconnecting([&] {
       auto prepared = statements_.find(sql);
       if (prepared == statements_.end()) {
-        std::string name = std::format("s{}", statements_.size());
+        std::string name = Format("s{}", statements_.size());
         Rows(PQprepare(connection_.get(), name.c_str(), std::string(sql).c_str(), 0, nullptr));
         prepared = statements_.emplace(sql, std::move(name)).first;
       }
@@ -124,7 +125,7 @@ class PostgresDatabase final : public Database {
   }
 
   [[nodiscard]] std::string Lock() const {
-    return std::format("SELECT pg_advisory_xact_lock({})", Crc32("tarn " + address_.schema));
+    return Format("SELECT pg_advisory_xact_lock({})", Crc32("tarn " + address_.schema));
   }
 
   std::string Migration() {

@@ -1,5 +1,6 @@
 #include "tarn/catalog/rest_json.h"
 
+#include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 #include "tarn/format/update_json.h"
@@ -131,7 +132,7 @@ ErrorReply ErrorReply::Parse(int status, std::string_view body) {
       return ErrorReply{status, json.at("error").at("type"), json.at("error").at("message")};
     });
   } catch (const Error&) {
-    return {status, "", std::format("the catalog answered with HTTP status {}", status)};
+    return {status, "", Format("the catalog answered with HTTP status {}", status)};
   }
 }
 

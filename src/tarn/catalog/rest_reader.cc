@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/hive_json.h"
 #include "tarn/catalog/pages.h"
@@ -154,7 +155,7 @@ class RestReader final : public CatalogReader {
     try {
       for (std::string token; tokens.insert(token).second;) {
         token = ReadJson(
-            session_.Get(std::format("{}{}pageToken={}", path, path.contains('?') ? '&' : '?', UrlEncode(token))).body,
+            session_.Get(Format("{}{}pageToken={}", path, path.contains('?') ? '&' : '?', UrlEncode(token))).body,
             [&](const Json& page) {
               ForEachItem(page, key, [&](const Json& item) { names.insert(name_of(item)); });
               return OptionalMember<std::string>(page, "next-page-token").value_or("");

@@ -1,5 +1,6 @@
 #include "tarn/catalog/rest_session.h"
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/storage/aws_account.h"
 
@@ -76,12 +77,12 @@ std::string RestSession::Token(bool renew) {
   if (options_.credential.empty() || (!renew && environment_.clock.NowMs() < token_expires_ms_)) return options_.token;
   const size_t colon = options_.credential.find(':');
   if (colon == std::string::npos) throw Error(ErrorKind::kInvalidInput, "--credential takes ID:SECRET");
-  const auto reply = http_.Send(
-      {.method = "POST",
-       .url = options_.oauth_url.empty() ? options_.uri + "/v1/oauth/tokens" : options_.oauth_url,
-       .body = std::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
-                           UrlEncode(options_.credential.substr(0, colon)),
-                           UrlEncode(options_.credential.substr(colon + 1)), UrlEncode(options_.oauth_scope))});
+  const auto reply =
+      http_.Send({.method = "POST",
+                  .url = options_.oauth_url.empty() ? options_.uri + "/v1/oauth/tokens" : options_.oauth_url,
+                  .body = Format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
+                                 UrlEncode(options_.credential.substr(0, colon)),
+                                 UrlEncode(options_.credential.substr(colon + 1)), UrlEncode(options_.oauth_scope))});
   // The reply stays out of messages, since it may repeat the secret.
   const Json json = Json::parse(reply.body, nullptr, false);
   const Json* token = FindMember(json, "access_token");
@@ -135,9 +136,8 @@ std::string RestSession::Ask(const std::string& path, const Json& body) {
 }
 
 std::string RestSession::PathOf(const std::string& endpoint) const {
-  const std::string url = IsRestUri(endpoint)
-                              ? endpoint
-                              : std::format("{}{}{}", options_.uri, endpoint.starts_with('/') ? "" : "/", endpoint);
+  const std::string url =
+      IsRestUri(endpoint) ? endpoint : Format("{}{}{}", options_.uri, endpoint.starts_with('/') ? "" : "/", endpoint);
   if (!url.starts_with(base_url_))
     throw Error(ErrorKind::kUnsupported, "the catalog gives access to storage at {}, which is not under {}", url,
                 base_url_);

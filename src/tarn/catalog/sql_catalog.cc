@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/ledger.h"
@@ -51,7 +52,7 @@ Location SqlCatalog::ChooseLocation(const TableName& table, std::span<const Loca
   // A server's clients may be writing under a location long before they commit it, so theirs are all different.
   bool taken = options_.gate || std::ranges::contains(reserved, plain) || !rows::Neighbours(*database, plain).empty();
   if (!taken) environment_.store.List(plain, [&](const Location&) { return !(taken = true); });
-  return taken ? Location(std::format("{}-{:016x}", plain.uri(), environment_.random.Next())) : plain;
+  return taken ? Location(Format("{}-{:016x}", plain.uri(), environment_.random.Next())) : plain;
 }
 
 SqlCatalog::Versions SqlCatalog::Apply(std::span<const CatalogChange> changes,

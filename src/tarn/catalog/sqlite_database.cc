@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 
+#include "tarn/base/format.h"
 #include "tarn/catalog/database.h"
 #include "tarn/catalog/database_schema.h"
 #include "tarn/storage/local_store.h"
@@ -26,8 +27,8 @@ class SqliteDatabase final : public Database {
     if (Migration().empty()) return;
     database_.exec("PRAGMA journal_mode = WAL");
     SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
-    database_.exec(std::format("{}PRAGMA user_version = {}; PRAGMA application_id = {}", Migration(),
-                               kMigrations.size(), kApplicationId));
+    database_.exec(Format("{}PRAGMA user_version = {}; PRAGMA application_id = {}", Migration(), kMigrations.size(),
+                          kApplicationId));
     transaction.commit();
   }
 

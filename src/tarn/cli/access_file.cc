@@ -1,8 +1,8 @@
 #include "tarn/cli/access_file.h"
 
-#include <format>
 #include <sstream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/toml_file.h"
 #include "tarn/sql/access_clauses.h"
@@ -12,7 +12,7 @@ namespace {
 
 template <typename Take>
 auto Parse(const toml::node& place, const std::string& text, const Take& take) {
-  return WithContext([&] { return std::format("line {}", place.source().begin.line); },
+  return WithContext([&] { return Format("line {}", place.source().begin.line); },
                      [&] {
                        Tokens tokens(text);
                        auto value = take(tokens);
@@ -35,7 +35,7 @@ std::vector<Subject> Listed(const toml::table& section, std::initializer_list<Pr
 
 AccessFile::Table ReadTable(std::string_view name, const toml::node& node) {
   const toml::table& section = Section(node, {"columns", "partitioned-by", "sorted-by", "properties"});
-  AccessFile::Table table{ObjectAt(node, std::format("TABLE {}", name)), TextsIn(section, "columns"),
+  AccessFile::Table table{ObjectAt(node, Format("TABLE {}", name)), TextsIn(section, "columns"),
                           Join(TextsIn(section, "partitioned-by"), ", "), Join(TextsIn(section, "sorted-by"), ", ")};
   if (table.columns.empty())
     throw Error(ErrorKind::kInvalidInput, "line {}: table {} has no columns", node.source().begin.line, name);

@@ -1,11 +1,11 @@
 #include "tarn/cli/access_plan.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <ranges>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/sql/tokens.h"
 
@@ -18,9 +18,9 @@ std::string Text(std::string_view text) { return Quote(text, '\''); }
 
 bool HasSchema(Session& session, const std::string& name) {
   return !session
-              .Query(std::format(
-                  "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = {}",
-                  Text(Lower(name))))
+              .Query(
+                  Format("FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = {}",
+                         Text(Lower(name))))
               .empty();
 }
 
@@ -40,12 +40,12 @@ class TableMatcher {
 
   void Match(const AccessFile::Table& table) {
     const std::string name = Quote(table.name.space[0], '"') + '.' + Quote(table.name.name, '"');
-    std::string definition = std::format("({})", Join(table.columns, ", "));
-    if (!table.partitioned_by.empty()) definition += std::format(" PARTITIONED BY ({})", table.partitioned_by);
-    if (!table.sorted_by.empty()) definition += std::format(" SORTED BY ({})", table.sorted_by);
-    if (!table.properties.empty()) definition += std::format(" WITH ({})", JoinEach(table.properties, ", ", Setting));
+    std::string definition = Format("({})", Join(table.columns, ", "));
+    if (!table.partitioned_by.empty()) definition += Format(" PARTITIONED BY ({})", table.partitioned_by);
+    if (!table.sorted_by.empty()) definition += Format(" SORTED BY ({})", table.sorted_by);
+    if (!table.properties.empty()) definition += Format(" WITH ({})", JoinEach(table.properties, ", ", Setting));
     if (!session_.HasRelation({table.name.space[0], table.name.name})) {
-      Change(std::format("CREATE TABLE {} {}", name, definition));
+      Change(Format("CREATE TABLE {} {}", name, definition));
       return;
     }
     // A trial table, which is never committed, spells the definition as the catalog would.
@@ -53,13 +53,13 @@ class TableMatcher {
         Quote(table.name.space[0], '"') + '.' + Quote(session_.environment().random.Uuid(), '"');
     Session trial(lake_);
     trial.Query("BEGIN");
-    Run(trial, std::format("CREATE TABLE {} {}", trial_name, definition));
+    Run(trial, Format("CREATE TABLE {} {}", trial_name, definition));
     Alter(table, name, Describe(session_, name), Describe(trial, trial_name));
   }
 
  private:
   static std::string Setting(const Properties::value_type& entry) {
-    return std::format("{} = {}", Text(entry.first), Text(entry.second));
+    return Format("{} = {}", Text(entry.first), Text(entry.second));
   }
 
   static Description Describe(Session& session, const std::string& name) {
@@ -81,25 +81,24 @@ class TableMatcher {
     const std::string alter = "ALTER TABLE " + name;
     for (const auto& entry : table.properties) {
       if (found["# " + Lower(entry.first)] != entry.second)
-        Change(std::format("{} SET TBLPROPERTIES ({})", alter, Setting(entry)));
+        Change(Format("{} SET TBLPROPERTIES ({})", alter, Setting(entry)));
     }
     for (const std::string& column : table.columns) {
       const std::string column_name = Tokens(column).TakeName();
       const std::string& type = wanted.at(Lower(column_name));
       if (!found.contains(Lower(column_name)))
-        Change(std::format("{} ADD COLUMN {}", alter, column));
+        Change(Format("{} ADD COLUMN {}", alter, column));
       else if (found[Lower(column_name)] != type)
-        Change(std::format("{} ALTER COLUMN {} TYPE {}", alter, Quote(column_name, '"'), type));
+        Change(Format("{} ALTER COLUMN {} TYPE {}", alter, Quote(column_name, '"'), type));
     }
     for (const std::string clause : {"PARTITIONED BY", "SORTED BY"}) {
       const std::string& fields = wanted.at("# " + Lower(clause));
       if (found["# " + Lower(clause)] != fields)
-        Change(fields.empty() ? std::format("{} RESET {}", alter, clause)
-                              : std::format("{} SET {} ({})", alter, clause, fields));
+        Change(fields.empty() ? Format("{} RESET {}", alter, clause) : Format("{} SET {} ({})", alter, clause, fields));
     }
     for (const std::string& column : std::views::keys(found)) {
       if (!column.starts_with("# ") && !wanted.contains(column))
-        notes_.push_back(std::format("table {} keeps its column {}, which the file lacks", name, column));
+        notes_.push_back(Format("table {} keeps its column {}, which the file lacks", name, column));
     }
   }
 

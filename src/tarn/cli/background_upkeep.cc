@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/format.h"
 #include "tarn/cli/spark_runner.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/scheduler.h"
@@ -82,7 +83,7 @@ void BackgroundUpkeep::Work() {
           server_.monitor().RecordRun(served.settings.name + '.' + table.ToString(),
                                       {.service = "purge", .outcome = "done"});
       } catch (const std::exception& error) {
-        server_.monitor().LogFault(std::format("upkeep of {}: {}", served.settings.name, error.what()));
+        server_.monitor().LogFault(Format("upkeep of {}: {}", served.settings.name, error.what()));
         has_failed = true;
       }
     }

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <print>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
@@ -37,11 +38,11 @@ void RunCompact(const Settings& settings, CompactRequest request) {
     if (request.where.empty() && !request.dry_run)
       result.removed_delete_files += TidyRest(*SiteOf(context, request.table));
   });
-  std::string sql = std::format(R"(SELECT {} AS "table", {}::BIGINT AS files, {}::BIGINT AS bytes)",
-                                Quote(request.table, '\''), result.rewritten_files, result.rewritten_bytes);
+  std::string sql = Format(R"(SELECT {} AS "table", {}::BIGINT AS files, {}::BIGINT AS bytes)",
+                           Quote(request.table, '\''), result.rewritten_files, result.rewritten_bytes);
   if (!request.dry_run)
-    sql += std::format(", {}::BIGINT AS new_files, {}::BIGINT AS removed_delete_files, {}::BIGINT AS abandoned_files",
-                       result.added_files, result.removed_delete_files, result.abandoned_files);
+    sql += Format(", {}::BIGINT AS new_files, {}::BIGINT AS removed_delete_files, {}::BIGINT AS abandoned_files",
+                  result.added_files, result.removed_delete_files, result.abandoned_files);
   workspace.session().Print(sql, {.stream = std::cout, .format = settings.format});
 }
 

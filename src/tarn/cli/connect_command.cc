@@ -2,6 +2,7 @@
 #include <print>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/cli/commands.h"
@@ -41,8 +42,7 @@ std::vector<std::string> NotesOn(const std::string& dotted, const Engine& engine
   Transaction transaction(*catalog, services);
   const Table& table = transaction.Open(name).table();
   const std::vector<std::string> gaps = Gaps(engine, table.metadata(), HasEqualityDeletes(table));
-  return gaps.empty() ? std::vector{std::format("The table has no feature that {} is known to lack.", engine.name)}
-                      : gaps;
+  return gaps.empty() ? std::vector{Format("The table has no feature that {} is known to lack.", engine.name)} : gaps;
 }
 
 void Connect(const Settings& settings, const ConnectArguments& arguments) {
@@ -63,8 +63,8 @@ void Connect(const Settings& settings, const ConnectArguments& arguments) {
   }
   std::vector<std::string> notes = {std::string(engine.use)};
   if (!address.secret_kind.empty() && !arguments.shows_secret)
-    notes.push_back(std::format("Put the engine's {} in place of {}, or add --show-secret to print yours.",
-                                address.secret_kind, address.secret));
+    notes.push_back(Format("Put the engine's {} in place of {}, or add --show-secret to print yours.",
+                           address.secret_kind, address.secret));
   if (!address.storage.empty() && (!address.vends || engine.name == "trino"))
     notes.emplace_back(
         "The engine needs its own credential for S3, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");

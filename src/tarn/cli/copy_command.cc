@@ -1,5 +1,7 @@
+#include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
@@ -18,10 +20,9 @@ void RunCopy(const Settings& settings, const CopyRequest& request) {
   Activity activity(workspace.session(), "Copying " + request.table);
   const CopyResult result = Copy(workspace.session(), request.table, request.destination);
   activity.HideBar();
-  workspace.session().Print(
-      std::format("SELECT {} AS metadata_file, {}::BIGINT AS copied_files, {}::BIGINT AS copied_bytes",
-                  Quote(result.metadata_file, '\''), result.files, result.bytes),
-      {.stream = std::cout, .format = settings.format});
+  workspace.session().Print(Format("SELECT {} AS metadata_file, {}::BIGINT AS copied_files, {}::BIGINT AS copied_bytes",
+                                   Quote(result.metadata_file, '\''), result.files, result.bytes),
+                            {.stream = std::cout, .format = settings.format});
 }
 
 }  // namespace

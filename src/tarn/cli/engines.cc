@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/catalog/rest_json.h"
@@ -27,33 +28,33 @@ Properties Common(const CatalogAddress& catalog) {
 
 std::string Spark(const CatalogAddress& catalog) {
   const std::string key = "spark.sql.catalog." + catalog.name;
-  std::string text = std::format(
+  std::string text = Format(
       "spark.sql.extensions=org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions\n{0}=org.apache.iceberg."
       "spark.SparkCatalog\n{0}.type=rest\n{0}.cache-enabled=false\n",
       key);
-  for (const auto& [name, value] : Common(catalog)) text += std::format("{}.{}={}\n", key, name, value);
+  for (const auto& [name, value] : Common(catalog)) text += Format("{}.{}={}\n", key, name, value);
   return text;
 }
 
 std::string Flink(const CatalogAddress& catalog) {
-  std::string text = std::format(
+  std::string text = Format(
       "CREATE CATALOG `{}` WITH (\n  'type' = 'iceberg',\n  'catalog-type' = 'rest',\n  'cache-enabled' = 'false'",
       catalog.name);
-  for (const auto& [name, value] : Common(catalog)) text += std::format(",\n  {} = {}", Text(name), Text(value));
+  for (const auto& [name, value] : Common(catalog)) text += Format(",\n  {} = {}", Text(name), Text(value));
   return text + "\n);\n";
 }
 
 std::string Trino(const CatalogAddress& catalog) {
-  std::string text = std::format(
+  std::string text = Format(
       "connector.name=iceberg\niceberg.catalog.type=rest\niceberg.rest-catalog.uri={}\niceberg.rest-catalog.warehouse={"
       "}\n",
       catalog.uri, catalog.name);
   if (!catalog.secret_kind.empty())
-    text += std::format("iceberg.rest-catalog.security=OAUTH2\niceberg.rest-catalog.oauth2.{}={}\n",
-                        catalog.secret_kind, catalog.secret);
+    text += Format("iceberg.rest-catalog.security=OAUTH2\niceberg.rest-catalog.oauth2.{}={}\n", catalog.secret_kind,
+                   catalog.secret);
   if (!catalog.storage.empty()) text += "fs.native-s3.enabled=true\n";
   for (const auto& [name, value] : catalog.storage) {
-    if (name.starts_with("s3.")) text += std::format("{}={}\n", name, value);
+    if (name.starts_with("s3.")) text += Format("{}={}\n", name, value);
   }
   return text;
 }
@@ -61,29 +62,29 @@ std::string Trino(const CatalogAddress& catalog) {
 std::string DuckDb(const CatalogAddress& catalog) {
   std::string text;
   if (const std::string endpoint = Stored(catalog, "s3.endpoint"); !endpoint.empty()) {
-    text = std::format("SET s3_endpoint = {};\nSET s3_use_ssl = {};\nSET s3_url_style = 'path';\n",
-                       Text(endpoint.substr(endpoint.find("//") + 2)), endpoint.starts_with("https"));
+    text = Format("SET s3_endpoint = {};\nSET s3_use_ssl = {};\nSET s3_url_style = 'path';\n",
+                  Text(endpoint.substr(endpoint.find("//") + 2)), endpoint.starts_with("https"));
   }
   if (const std::string region = Stored(catalog, "s3.region"); !region.empty())
-    text += std::format("SET s3_region = {};\n", Text(region));
+    text += Format("SET s3_region = {};\n", Text(region));
   std::string options = "AUTHORIZATION_TYPE 'none'";
   if (catalog.secret_kind == "token") options = "TOKEN " + Text(catalog.secret);
   if (const size_t colon = catalog.secret.find(':'); catalog.secret_kind == "credential")
-    options = std::format("CLIENT_ID {}, CLIENT_SECRET {}, OAUTH2_SERVER_URI {}", Text(catalog.secret.substr(0, colon)),
-                          Text(catalog.secret.substr(colon + 1)), Text(catalog.oauth_url));
+    options = Format("CLIENT_ID {}, CLIENT_SECRET {}, OAUTH2_SERVER_URI {}", Text(catalog.secret.substr(0, colon)),
+                     Text(catalog.secret.substr(colon + 1)), Text(catalog.oauth_url));
   if (!catalog.vends) options += ", ACCESS_DELEGATION_MODE 'none'";
-  return text + std::format("ATTACH {} AS {} (TYPE iceberg, ENDPOINT {}, {});\n", Text(catalog.name),
-                            Quote(catalog.name, '"'), Text(catalog.uri), options);
+  return text + Format("ATTACH {} AS {} (TYPE iceberg, ENDPOINT {}, {});\n", Text(catalog.name),
+                       Quote(catalog.name, '"'), Text(catalog.uri), options);
 }
 
 std::string PyIceberg(const CatalogAddress& catalog) {
-  std::string text = std::format("catalog:\n  {}:\n    type: rest\n", Text(catalog.name));
-  for (const auto& [name, value] : Common(catalog)) text += std::format("    {}: {}\n", name, Text(value));
+  std::string text = Format("catalog:\n  {}:\n    type: rest\n", Text(catalog.name));
+  for (const auto& [name, value] : Common(catalog)) text += Format("    {}: {}\n", name, Text(value));
   return text;
 }
 
 std::string Snowflake(const CatalogAddress& catalog) {
-  return std::format(
+  return Format(
       "CREATE CATALOG INTEGRATION {}\n  CATALOG_SOURCE = ICEBERG_REST\n  TABLE_FORMAT = ICEBERG\n  REST_CONFIG = "
       "(CATALOG_URI = {} CATALOG_NAME = {})\n"
       "  REST_AUTHENTICATION = (TYPE = BEARER BEARER_TOKEN = {})\n  ENABLED = TRUE;\n",
@@ -176,7 +177,7 @@ std::vector<std::string> Gaps(const Engine& engine, const TableMetadata& table, 
   std::vector<std::string> lines;
   for (const Gap& gap : engine.gaps) {
     if (const auto& [present, description] = features.at(std::to_underlying(gap.feature)); present)
-      lines.push_back(std::format("The table {}: {} {}.", description, engine.name, gap.consequence));
+      lines.push_back(Format("The table {}: {} {}.", description, engine.name, gap.consequence));
   }
   return lines;
 }

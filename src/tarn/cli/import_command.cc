@@ -19,12 +19,12 @@ void RunImport(const Settings& settings, const ImportRequest& request) {
   const ImportResult result = Import(workspace.session(), request);
   activity.HideBar();
   workspace.session().Print(
-      std::format(
+      Format(
           R"(SELECT {} AS "table", '{}' AS format, nullif('{}', '') AS version, {} AS created, {}::BIGINT AS adopted_files, {}::BIGINT AS copied_files, {}::BIGINT AS removed_files{})",
           Quote(request.table, '\''), result.format, result.version, result.created, result.adopted_files,
           result.copied_files, result.removed_files,
-          result.verified ? std::format(", {}::BIGINT AS verified_rows, '{:016x}' AS checksum", result.verified->rows,
-                                        result.verified->checksum)
+          result.verified ? Format(", {}::BIGINT AS verified_rows, '{:016x}' AS checksum", result.verified->rows,
+                                   result.verified->checksum)
                           : ""),
       {.stream = std::cout, .format = settings.format});
 }

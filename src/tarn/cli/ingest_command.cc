@@ -67,7 +67,7 @@ void RunIngest(const Settings& settings, const IngestArguments& arguments) {
       }};
   const IngestTotals totals = Ingest(workspace.lake(), request, listener, stopping);
   workspace.session().Print(
-      std::format(
+      Format(
           R"(SELECT {} AS "table", {} AS records, {} AS written, {} AS deleted, {} AS late, {} AS rejected, {} AS commits)",
           Quote(request.load.table, '\''), totals.records, totals.written, totals.deleted, totals.late, totals.rejected,
           totals.commits),

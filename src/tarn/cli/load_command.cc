@@ -2,6 +2,7 @@
 #include <iostream>
 #include <print>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
@@ -16,10 +17,9 @@ void RunLoad(const Settings& settings, const LoadRequest& request) {
   const LoadResult result = Load(workspace.session(), request);
   activity.HideBar();
   for (const std::string& note : result.notes) std::println(stderr, "note: {}", note);
-  workspace.session().Print(
-      std::format(R"(SELECT {} AS "table", {} AS created, {}::BIGINT AS files, {}::BIGINT AS "rows")",
-                  Quote(request.table, '\''), result.created, result.files, result.rows),
-      {.stream = std::cout, .format = settings.format});
+  workspace.session().Print(Format(R"(SELECT {} AS "table", {} AS created, {}::BIGINT AS files, {}::BIGINT AS "rows")",
+                                   Quote(request.table, '\''), result.created, result.files, result.rows),
+                            {.stream = std::cout, .format = settings.format});
 }
 
 }  // namespace

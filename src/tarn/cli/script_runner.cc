@@ -62,9 +62,8 @@ void RunScript(Session& session, std::string_view script, const ScriptOptions& o
     if (name.empty())
       run();
     else
-      WithContext(
-          [&] { return std::format("{}: line {}", name, std::count(script.begin(), statement.begin(), '\n') + 1); },
-          run);
+      WithContext([&] { return Format("{}: line {}", name, std::count(script.begin(), statement.begin(), '\n') + 1); },
+                  run);
   }
 }
 

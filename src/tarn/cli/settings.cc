@@ -36,13 +36,13 @@ std::map<std::string, std::string> ReadConfig() {
       std::string name(key.str());
       std::ranges::replace(name, '_', '-');
       if (!node.is_string() && !node.is_integer())
-        throw CLI::ConfigError(std::format("{}: {} must be text or a whole number", kConfigFile, name));
+        throw CLI::ConfigError(Format("{}: {} must be text or a whole number", kConfigFile, name));
       values[name] = node.is_string() ? node.ref<std::string>() : std::to_string(node.ref<int64_t>());
     }
   } catch (const toml::parse_error& error) {
     // The parser's own message may quote the line, and with it a token.
     throw CLI::ConfigError(
-        std::format("{}: line {} is not valid TOML; write key = \"value\"", kConfigFile, error.source().begin.line));
+        Format("{}: line {} is not valid TOML; write key = \"value\"", kConfigFile, error.source().begin.line));
   }
   return values;
 }
@@ -164,8 +164,7 @@ void ApplyDefaults(CLI::App& app) {
     if (option->count() == 0 && !value.empty()) option->add_result(value)->run_callback();
   }
   if (!config.empty())
-    throw CLI::ConfigError(
-        std::format("{}: there is no setting {}; see tarn --help", kConfigFile, config.begin()->first));
+    throw CLI::ConfigError(Format("{}: there is no setting {}; see tarn --help", kConfigFile, config.begin()->first));
 }
 
 Workspace::Workspace(const Settings& settings)

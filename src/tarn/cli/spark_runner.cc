@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/engines.h"
 
@@ -22,22 +23,22 @@ namespace fs = std::filesystem;
 std::string Text(std::string_view value) {
   std::string text = "'";
   for (const char c : value)
-    text += std::string_view("'\\;\n\r\"").contains(c) ? std::format("\\u{:04x}", int{c}) : std::string(1, c);
+    text += std::string_view("'\\;\n\r\"").contains(c) ? Format("\\u{:04x}", int{c}) : std::string(1, c);
   return text + "'";
 }
 
 std::string Name(const std::string& name) { return Quote(name, '`'); }
 
 std::string CallFor(const SparkJob& job, const std::string& catalog) {
-  std::string sql = std::format(
-      "CALL {}.system.rewrite_data_files(table => {}", Name(catalog),
-      Text(std::format("{}.{}.{}", Name(catalog), JoinEach(job.table.space, ".", Name), Name(job.table.name))));
+  std::string sql =
+      Format("CALL {}.system.rewrite_data_files(table => {}", Name(catalog),
+             Text(Format("{}.{}.{}", Name(catalog), JoinEach(job.table.space, ".", Name), Name(job.table.name))));
   if (!job.sort_order.empty()) sql += ", strategy => 'sort', sort_order => " + Text(job.sort_order);
   if (!job.where.empty()) sql += ", where => " + Text(job.where);
   if (!job.options.empty())
-    sql += std::format(", options => map({})", JoinEach(job.options, ", ", [](const auto& option) {
-                         return Text(option.first) + ", " + Text(option.second);
-                       }));
+    sql += Format(", options => map({})", JoinEach(job.options, ", ", [](const auto& option) {
+                    return Text(option.first) + ", " + Text(option.second);
+                  }));
   return sql + ");\n";
 }
 

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
@@ -26,7 +27,7 @@ struct Request {
   [[nodiscard]] std::string OlderThanSql() const {
     if (older_than.empty()) return "NULL";
     if (older_than.contains('-')) return Quote(older_than, '\'') + "::TIMESTAMPTZ";
-    return std::format("now() - to_milliseconds({})", ParseDuration("--older-than", older_than).count());
+    return Format("now() - to_milliseconds({})", ParseDuration("--older-than", older_than).count());
   }
 };
 
@@ -50,7 +51,7 @@ CLI::App& AddCommand(CLI::App& app, Request& request, const char* name, const ch
   CLI::App& command = *app.add_subcommand(name, purpose);
   command.add_option("table", request.table, "Such as shop.orders")->option_text(" ");
   command.add_flag("--dry-run", request.dry_run, "Show what would be done, and change nothing");
-  command.footer(std::format("Example:\n  {}\n\nSee tarn --help for the options that every command takes.", example));
+  command.footer(Format("Example:\n  {}\n\nSee tarn --help for the options that every command takes.", example));
   return command;
 }
 
@@ -69,16 +70,15 @@ void AddExpire(CLI::App& app, Action& action) {
       ->option_text("ID")
       ->allow_extra_args(false);
   command.callback([request, &action] {
-    action = Calling(
-        "Expiring",
-        std::format("SELECT expired_snapshots_count AS snapshots, deleted_data_files_count AS data_files, "
-                    "deleted_position_delete_files_count + "
-                    "deleted_equality_delete_files_count AS delete_files, deleted_manifest_files_count + "
-                    "deleted_manifest_lists_count + deleted_statistics_files_count AS metadata_files "
-                    "FROM expire_snapshots({}, {}, {}, snapshot_ids => {}, dry_run => {})",
-                    request->TableSql(), request->OlderThanSql(),
-                    request->retain_last ? std::to_string(*request->retain_last) : "NULL",
-                    request->snapshots.empty() ? "NULL" : std::format("{}", request->snapshots), request->dry_run));
+    action = Calling("Expiring",
+                     Format("SELECT expired_snapshots_count AS snapshots, deleted_data_files_count AS data_files, "
+                            "deleted_position_delete_files_count + "
+                            "deleted_equality_delete_files_count AS delete_files, deleted_manifest_files_count + "
+                            "deleted_manifest_lists_count + deleted_statistics_files_count AS metadata_files "
+                            "FROM expire_snapshots({}, {}, {}, snapshot_ids => {}, dry_run => {})",
+                            request->TableSql(), request->OlderThanSql(),
+                            request->retain_last ? std::to_string(*request->retain_last) : "NULL",
+                            request->snapshots.empty() ? "NULL" : Format("{}", request->snapshots), request->dry_run));
   });
 }
 
@@ -94,9 +94,9 @@ void AddClean(CLI::App& app, Action& action) {
       ->excludes("--older-than");
   command.callback([request, &action] {
     if (!request->dropped && request->table.empty()) throw CLI::ValidationError("name a table, or give --dropped");
-    action = Calling("Cleaning", request->dropped ? std::format("FROM purge_dropped_tables({})", request->dry_run)
-                                                  : std::format("FROM clean({}, {}, {})", request->TableSql(),
-                                                                request->OlderThanSql(), request->dry_run));
+    action = Calling("Cleaning", request->dropped ? Format("FROM purge_dropped_tables({})", request->dry_run)
+                                                  : Format("FROM clean({}, {}, {})", request->TableSql(),
+                                                           request->OlderThanSql(), request->dry_run));
   });
 }
 
@@ -105,7 +105,7 @@ void AddMaintain(CLI::App& app, Action& action) {
   AddCommand(app, *request, "maintain", "Do once what tarn serve does all the time, for one table or for all.",
              "tarn maintain shop.orders")
       .callback([request, &action] {
-        action = Calling("Maintaining", std::format("FROM maintain({}, {})", request->TableSql(), request->dry_run),
+        action = Calling("Maintaining", Format("FROM maintain({}, {})", request->TableSql(), request->dry_run),
                          "outcome = 'failed'", "a service failed; its row gives the cause");
       });
 }
@@ -121,12 +121,11 @@ void AddCheck(CLI::App& app, Action& action) {
   command.callback([request, &action] {
     action = Calling(
         "Checking",
-        std::format("FROM check_table({}, {}, {})", request->TableSql(), request->repair && !request->dry_run,
-                    request->accept_loss),
+        Format("FROM check_table({}, {}, {})", request->TableSql(), request->repair && !request->dry_run,
+               request->accept_loss),
         "NOT repaired",
-        std::format(
-            "table {} has faults; --repair applies the fixes that lose nothing, and with --accept-loss the others",
-            request->table));
+        Format("table {} has faults; --repair applies the fixes that lose nothing, and with --accept-loss the others",
+               request->table));
   });
 }
 
@@ -150,10 +149,9 @@ void AddPublish(CLI::App& app, Action& action) {
   command.footer(
       "Example:\n  tarn publish shop.orders --as delta\n\nSee tarn --help for the options that every command takes.");
   command.callback([options, &action] {
-    const std::string arguments = std::format("{}, '{}'", Quote(options->table, '\''), options->format);
-    action =
-        Calling("Publishing", options->remove ? std::format("FROM unpublish_table({})", arguments)
-                                              : std::format("FROM publish_table({}, {})", arguments, options->once));
+    const std::string arguments = Format("{}, '{}'", Quote(options->table, '\''), options->format);
+    action = Calling("Publishing", options->remove ? Format("FROM unpublish_table({})", arguments)
+                                                   : Format("FROM publish_table({}, {})", arguments, options->once));
   });
 }
 

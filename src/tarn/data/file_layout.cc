@@ -58,7 +58,7 @@ NodeVector ToNodes(const std::vector<Field>& fields) {
     if (field.type.kind == TypeKind::kUnknown) continue;
     // Iceberg's readers expect the names that Avro allows. Escaping can make two of them equal.
     std::string name = avro::LegalName(field.name);
-    if (name != field.name && std::ranges::contains(fields, name, &Field::name)) name += std::format("_{}", field.id);
+    if (name != field.name && std::ranges::contains(fields, name, &Field::name)) name += Format("_{}", field.id);
     const auto repetition = field.required ? Repetition::REQUIRED : Repetition::OPTIONAL;
     if (field.type.is_nested()) {
       NodeVector children = ToNodes(field.type.fields);

@@ -47,7 +47,7 @@ LogicalType PrimitiveType(const avro::Schema& schema) {
     case Kind::kEnum: return LogicalType::VARCHAR;
     default:
       if (schema.logical_type == "decimal")
-        return ToDuckType(ParsePrimitiveType(std::format("decimal({},{})", schema.precision, schema.scale)));
+        return ToDuckType(ParsePrimitiveType(Format("decimal({},{})", schema.precision, schema.scale)));
       return schema.logical_type == "uuid" && schema.size == sizeof(Int128) ? LogicalType::UUID : LogicalType::BLOB;
   }
 }

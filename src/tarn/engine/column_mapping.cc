@@ -5,6 +5,7 @@
 #include <duckdb/common/types/geometry.hpp>
 
 #include "tarn/base/error.h"
+#include "tarn/engine/foreign_files.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/engine/variant_vectors.h"
 

@@ -23,10 +23,6 @@ struct FileColumn {
   void Nest(LogicalTypeId kind);
 };
 
-/// With this property, a table's name mapping overrides the ids in its files. It is for the tables that stand for
-/// those of other formats, and are never stored.
-inline constexpr std::string_view kMatchByNameKey = "tarn.match-by-name";
-
 /// Gives ids to the columns of a file that lacks them: by the table's name mapping or, with none, by position.
 void AssignMissingIds(std::vector<FileColumn>& columns, const std::optional<NameMapping>& mapping,
                       const Properties& table);

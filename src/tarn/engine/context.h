@@ -16,4 +16,7 @@ using duckdb::ClientContext;  // NOLINT(misc-unused-using-decls)
 /// The message of an exception from DuckDB or Tarn, with files under their usual names.
 [[nodiscard]] std::string MessageOf(const std::exception& error);
 
+/// Throws if the user has cancelled the statement.
+void CheckInterrupt(const ClientContext& context);
+
 }  // namespace tarn

@@ -47,9 +47,4 @@ using duckdb::Vector;
 
 [[nodiscard]] inline std::string_view BytesOf(const duckdb::string_t& text) { return {text.GetData(), text.GetSize()}; }
 
-/// Throws if the user has cancelled the statement.
-inline void CheckInterrupt(const ClientContext& context) {
-  if (context.interrupted) throw duckdb::InterruptException();
-}
-
 }  // namespace tarn

@@ -96,4 +96,6 @@ RowDigest DigestRows(ClientContext& context, const Table& table, const std::vect
   return {static_cast<int64_t>(count), checksum};
 }
 
+std::string TypeSql(const Type& type) { return ToDuckType(type).ToString(); }
+
 }  // namespace tarn

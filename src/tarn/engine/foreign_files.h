@@ -15,6 +15,10 @@ namespace tarn {
 
 // What tables of other formats need of the engine. Their files are described as Iceberg's, under a table made for them.
 
+/// With this property, a table's name mapping overrides the ids in its files. It is for the tables that stand for
+/// those of other formats, and are never stored.
+inline constexpr std::string_view kMatchByNameKey = "tarn.match-by-name";
+
 /// The columns of a file, without ids.
 [[nodiscard]] std::vector<Field> StoredFields(ClientContext& context, const Table& table, const ContentFile& file);
 
@@ -58,6 +62,7 @@ void ForEachRow(ClientContext& context, const Table& table, const ContentFile& f
 /// Runs SQL on a connection of its own, and visits the first column of each row as text.
 void QueryText(ClientContext& context, const std::string& sql, const std::function<void(std::string_view)>& visit);
 
+[[nodiscard]] std::string TypeSql(const Type& type);
 /// SQL for the path of one file, as DuckDB's readers take it.
 [[nodiscard]] std::string PathSql(const Location& file);
 

@@ -50,7 +50,7 @@ LogicalType PrimitiveType(const orc::Type& type) {
     case orc::TIMESTAMP_INSTANT:
       return Attribute(type, "iceberg.timestamp-unit") == "NANOS" ? LogicalType::TIMESTAMP_NS : LogicalType::TIMESTAMP;
     case orc::DECIMAL:
-      return ToDuckType(ParsePrimitiveType(std::format("decimal({},{})", type.getPrecision(), type.getScale())));
+      return ToDuckType(ParsePrimitiveType(Format("decimal({},{})", type.getPrecision(), type.getScale())));
     default: throw Error(ErrorKind::kUnsupported, "the ORC type {} is not supported", type.toString());
   }
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tarn/base/error.h"
+#include "tarn/engine/duckdb.h"
 #include "tarn/engine/file_scan.h"
 
 namespace tarn {
@@ -11,7 +12,7 @@ namespace {
 
 Positions ReadVector(const Table& table, const ContentFile& vector) {
   return WithContext(
-      [&] { return std::format("table {}: cannot read the deletion vector in {}", table.name(), vector.path); },
+      [&] { return Format("table {}: cannot read the deletion vector in {}", table.name(), vector.path); },
       [&] {
         const auto file = table.Open(vector.path);
         const auto offset = static_cast<uint64_t>(vector.content_offset.value_or(-1));

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "tarn/engine/duckdb.h"
+#include "tarn/engine/context.h"
 #include "tarn/format/puffin.h"
 #include "tarn/table/scan_task.h"
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <format>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
@@ -98,7 +97,7 @@ void RowKeys::Append(DataChunk& rows, uint32_t first_row, std::vector<KeyEntry>&
 
 std::string RowKeys::Describe(DataChunk& rows, idx_t row) const {
   return JoinEach(key_, ", ", [&](const Part& part) {
-    return std::format("{} = {}", part.name, At(rows, part).GetValue(row).ToSQLString());
+    return Format("{} = {}", part.name, At(rows, part).GetValue(row).ToSQLString());
   });
 }
 

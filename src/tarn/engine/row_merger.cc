@@ -7,7 +7,6 @@
 #include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/expression_binder.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
-#include <format>
 #include <set>
 
 #include "tarn/base/error.h"
@@ -22,13 +21,12 @@ using ExpressionPtr = duckdb::unique_ptr<duckdb::Expression>;
 
 std::string SqlFor(const KeyRules& rules, const Field& field, const std::string& name, bool given) {
   const auto custom = rules.expressions.find(field.id);
-  if (!given) return std::format("old.{}", name);
+  if (!given) return Format("old.{}", name);
   if (custom == rules.expressions.end())
-    return std::format("{}new.{}{}", rules.partial ? "coalesce(" : "", name,
-                       rules.partial ? std::format(", old.{})", name) : "");
+    return Format("{}new.{}{}", rules.partial ? "coalesce(" : "", name, rules.partial ? Format(", old.{})", name) : "");
   const std::string word = Lower(Trim(custom->second));
-  if (word == "sum") return std::format("coalesce(old.{0} + new.{0}, old.{0}, new.{0})", name);
-  return word == "greatest" || word == "least" ? std::format("{0}(old.{1}, new.{1})", word, name) : custom->second;
+  if (word == "sum") return Format("coalesce(old.{0} + new.{0}, old.{0}, new.{0})", name);
+  return word == "greatest" || word == "least" ? Format("{0}(old.{1}, new.{1})", word, name) : custom->second;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/file_scan.h"
 #include "tarn/engine/filter_conversion.h"
@@ -11,7 +12,7 @@ namespace tarn {
 namespace {
 
 void AppendSignature(const Predicate& predicate, std::string& out) {
-  out += std::format("({} {} {}", std::to_underlying(predicate.op), predicate.column, predicate.values.size());
+  out += Format("({} {} {}", std::to_underlying(predicate.op), predicate.column, predicate.values.size());
   for (const Literal& value : predicate.values) AppendPartitionKey(value, out);
   for (const Predicate& child : predicate.children) AppendSignature(child, out);
   out += ')';
@@ -128,7 +129,7 @@ duckdb::unique_ptr<duckdb::BaseStatistics> ScanBinding::Statistics(duckdb::colum
 }
 
 std::string ScanBinding::Signature() const {
-  std::string signature = std::format("{}", static_cast<const void*>(source_.get()));
+  std::string signature = Format("{}", static_cast<const void*>(source_.get()));
   AppendSignature(filter_, signature);
   return ToHex(signature);
 }

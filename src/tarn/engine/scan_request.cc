@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tarn/base/format.h"
 #include "tarn/engine/filter_conversion.h"
 #include "tarn/engine/type_mapping.h"
 
@@ -28,7 +29,7 @@ duckdb::virtual_column_map_t VirtualColumns(const TableMetadata& table, const Sc
   for (size_t i = 0; i < schema.fields.size(); ++i) {
     const Field stored = StoredForm(schema.fields[i]);
     if (stored != schema.fields[i])
-      columns.try_emplace(kStoredColumns + i, std::format("_stored_{}", stored.id), ToDuckType(stored.type));
+      columns.try_emplace(kStoredColumns + i, Format("_stored_{}", stored.id), ToDuckType(stored.type));
   }
   return columns;
 }

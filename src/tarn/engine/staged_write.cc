@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/engine/row_follower.h"
+#include "tarn/engine/row_keys.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/table/changelog.h"
 #include "tarn/table/scan_planner.h"

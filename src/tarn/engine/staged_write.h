@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "tarn/engine/row_keys.h"
+#include "tarn/engine/context.h"
 #include "tarn/index/table_state.h"
 #include "tarn/table/staged_table.h"
 #include "tarn/table/write_snapshot.h"

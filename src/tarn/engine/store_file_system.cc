@@ -111,4 +111,8 @@ std::string MessageOf(const std::exception& error) {
   return duckdb::StringUtil::Replace(duckdb::ErrorData(error).RawMessage(), std::string(kPrefix), "");
 }
 
+void CheckInterrupt(const ClientContext& context) {
+  if (context.interrupted) throw duckdb::InterruptException();
+}
+
 }  // namespace tarn

@@ -1,9 +1,9 @@
 #include "tarn/engine/table_index.h"
 
 #include <cstdlib>
-#include <format>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/parallel.h"
 #include "tarn/engine/file_scan.h"
 #include "tarn/engine/scan_queue.h"
@@ -32,7 +32,7 @@ fs::path IndexFolder(ClientContext& context, const Table& table) {
     const char* home = std::getenv("HOME");             // NOLINT(concurrency-mt-unsafe)
     root = (cache != nullptr ? fs::path(cache) : fs::path(home != nullptr ? home : ".") / ".cache") / "tarn/index";
   }
-  return root / std::format("{:016x}", KeyHash::Of(table.metadata().uuid + table.metadata().location, 0).high);
+  return root / Format("{:016x}", KeyHash::Of(table.metadata().uuid + table.metadata().location, 0).high);
 }
 
 size_t IndexThreadBytes(ClientContext& context) {
@@ -63,7 +63,7 @@ TableIndex::TableIndex(ClientContext& context, const Table& table, const KeyRule
       equality_deletes_(equality_deletes),
       fields_(RowKeys::FieldsFor(rules, table.metadata().schema())),
       row_keys_(rules, fields_),
-      index_({IndexFolder(context, table) / std::format("{:016x}-{}", rules.seed, rules.order.value_or(FieldId{})),
+      index_({IndexFolder(context, table) / Format("{:016x}-{}", rules.seed, rules.order.value_or(FieldId{})),
               rules.order.has_value(), ThreadsOf(context), IndexThreadBytes(context), is_whole_table},
              FilesOf(tasks),
              [this](auto files, auto first_rows, RunBuilder& builder) { ReadKeys(files, first_rows, builder); }) {}
@@ -89,7 +89,7 @@ void TableIndex::ReadKeys(std::span<const size_t> files, std::span<const uint32_
         const auto first_row =
             static_cast<uint32_t>(first_rows[place.file] + rows.data.back().GetValue(0).GetValue<int64_t>());
         WithContext(
-            [&] { return std::format("table {}: cannot index {}", table_.name(), whole[place.file].data.file().path); },
+            [&] { return Format("table {}: cannot index {}", table_.name(), whole[place.file].data.file().path); },
             [&] { row_keys_.Append(rows, first_row, entries); });
         builder.Offer(entries);
       }

@@ -53,7 +53,7 @@ class TypeConverter {
       case VARIANT: return {.kind = TypeKind::kVariant};
       case GEOMETRY:
         return ParsePrimitiveType(duckdb::GeoType::HasCRS(type)
-                                      ? std::format("geometry({})", duckdb::GeoType::GetCRS(type).GetIdentifier())
+                                      ? Format("geometry({})", duckdb::GeoType::GetCRS(type).GetIdentifier())
                                       : "geometry");
       case VARCHAR:
         if (!duckdb::StringType::GetCollation(type).empty())

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "tarn/engine/row_keys.h"
 #include "tarn/engine/staged_write.h"
 
 namespace tarn {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <spanstream>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 
 namespace tarn {
@@ -17,7 +18,7 @@ using std::chrono::sys_time;
 bool HasZone(const Type& type) { return type.kind == TypeKind::kTimestampTz || type.kind == TypeKind::kTimestampTzNs; }
 
 std::string DecimalText(Int128 unscaled, size_t scale) {
-  std::string text = std::format("{:0{}}", unscaled, scale + (unscaled < 0 ? 2 : 1));
+  std::string text = Format("{:0{}}", unscaled, scale + (unscaled < 0 ? 2 : 1));
   return scale > 0 ? text.insert(text.size() - scale, ".") : text;
 }
 
@@ -80,10 +81,10 @@ Json ToJson(const Type& type, const Literal& value) {
   }
   const int64_t number = std::get<int64_t>(value);
   const char* zone = HasZone(type) ? "+00:00" : "";
-  if (type.is_nanoseconds()) return std::format("{:%FT%T}{}", sys_time<nanoseconds>(nanoseconds(number)), zone);
-  if (type.is_timestamp()) return std::format("{:%FT%T}{}", sys_time<microseconds>(microseconds(number)), zone);
-  if (type.kind == TypeKind::kDate) return std::format("{:%F}", sys_time<days>(days(number)));
-  if (type.kind == TypeKind::kTime) return std::format("{:%T}", microseconds(number));
+  if (type.is_nanoseconds()) return Format("{:%FT%T}{}", sys_time<nanoseconds>(nanoseconds(number)), zone);
+  if (type.is_timestamp()) return Format("{:%FT%T}{}", sys_time<microseconds>(microseconds(number)), zone);
+  if (type.kind == TypeKind::kDate) return Format("{:%F}", sys_time<days>(days(number)));
+  if (type.kind == TypeKind::kTime) return Format("{:%T}", microseconds(number));
   return number;
 }
 

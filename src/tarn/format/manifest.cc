@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tarn/base/format.h"
+
 namespace tarn {
 
 std::string_view ToString(FileFormat format) {
@@ -14,9 +16,7 @@ const ColumnMetrics* ContentFile::MetricsOf(FieldId column) const {
   return found == metrics.end() ? nullptr : &*found;
 }
 
-std::string ContentFile::Key() const {
-  return content_offset ? std::format("{} at byte {}", path, *content_offset) : path;
-}
+std::string ContentFile::Key() const { return content_offset ? Format("{} at byte {}", path, *content_offset) : path; }
 
 const std::string* ContentFile::SingleTarget() const {
   if (content != FileContent::kPositionDeletes) return nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn {
@@ -32,7 +33,7 @@ Json List(int element_id, Json items) {
 }
 
 Json MetricMap(int id, std::string_view name, int key_id, const char* value_type) {
-  const Json pair = Record(std::format("k{}_v{}", key_id, key_id + 1),
+  const Json pair = Record(Format("k{}_v{}", key_id, key_id + 1),
                            {Required(key_id, "key", "int"), Required(key_id + 1, "value", value_type)});
   return Optional(id, name, {{"type", "array"}, {"logicalType", "map"}, {"items", pair}});
 }
@@ -40,7 +41,7 @@ Json MetricMap(int id, std::string_view name, int key_id, const char* value_type
 Json AvroType(const Field& field) {
   const Type& type = field.type;
   const auto fixed = [&](int32_t size) {
-    return Json{{"type", "fixed"}, {"name", std::format("fixed_{}", field.id)}, {"size", size}};
+    return Json{{"type", "fixed"}, {"name", Format("fixed_{}", field.id)}, {"size", size}};
   };
   const auto with = [](Json json, const Json& more) {
     json.update(more);
@@ -137,9 +138,9 @@ avro::Header ManifestHeader(const TableMetadata& table, SpecId spec_id, bool hol
   const auto older = std::ranges::find_last_if(table.schemas, has_sources);
   const Schema& schema = has_sources(table.schema()) || older.empty() ? table.schema() : older.front();
   return {{"schema", ToJson(schema).dump()},
-          {"schema-id", std::format("{}", schema.id)},
+          {"schema-id", Format("{}", schema.id)},
           {"partition-spec", ToJson(spec)["fields"].dump()},
-          {"partition-spec-id", std::format("{}", spec.id)},
+          {"partition-spec-id", Format("{}", spec.id)},
           {"format-version", std::to_string(table.format_version)},
           {"content", holds_deletes ? "deletes" : "data"}};
 }
@@ -319,8 +320,8 @@ std::pair<ManifestFile, std::string> ManifestWriter::Finish(std::string path) {
 }
 
 std::string EncodeManifestList(int format_version, const Snapshot& snapshot, std::span<const ManifestFile> manifests) {
-  avro::Header header = {{"snapshot-id", std::format("{}", snapshot.id)},
-                         {"parent-snapshot-id", snapshot.parent_id ? std::format("{}", *snapshot.parent_id) : "null"},
+  avro::Header header = {{"snapshot-id", Format("{}", snapshot.id)},
+                         {"parent-snapshot-id", snapshot.parent_id ? Format("{}", *snapshot.parent_id) : "null"},
                          {"format-version", std::to_string(format_version)}};
   if (format_version > 1) header["sequence-number"] = std::to_string(snapshot.sequence_number);
   if (snapshot.first_row_id) header["first-row-id"] = std::to_string(*snapshot.first_row_id);

@@ -44,7 +44,7 @@ void AppendPartitionKey(const Literal& value, std::string& key) {
 }
 
 std::string PartitionKey(SpecId spec, const PartitionTuple& tuple) {
-  std::string key = std::format("{}:", spec);
+  std::string key = Format("{}:", spec);
   for (const Literal& value : tuple) AppendPartitionKey(value, key);
   return key;
 }

@@ -36,7 +36,7 @@ int64_t NumberProperty::Get(const Properties& properties) const {
   const auto found = properties.find(key);
   if (found == properties.end()) return fallback;
   const auto value = ParseNumber<int64_t>(Trim(found->second));
-  if (!value || *value < minimum) Refuse(*found, std::format("a whole number of at least {}", minimum));
+  if (!value || *value < minimum) Refuse(*found, Format("a whole number of at least {}", minimum));
   return *value;
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "tarn/base/compression.h"
+#include "tarn/base/format.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn {
@@ -14,8 +15,8 @@ constexpr size_t kWord = 4;
 std::string Footer(const Json& json) {
   const std::string payload = json.dump();
   const std::string no_flags(kWord, '\0');
-  return std::format("{0}{1}{2}{3}{0}", kPuffinMagic, payload, ToBytes({.kind = TypeKind::kInt}, std::ssize(payload)),
-                     no_flags);
+  return Format("{0}{1}{2}{3}{0}", kPuffinMagic, payload, ToBytes({.kind = TypeKind::kInt}, std::ssize(payload)),
+                no_flags);
 }
 
 [[noreturn]] void Damaged(std::string_view cause) {

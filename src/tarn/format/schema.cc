@@ -79,21 +79,20 @@ bool Type::operator==(const Type& other) const = default;
 
 std::string ToString(const Type& type) {
   switch (type.kind) {
-    case TypeKind::kDecimal: return std::format("decimal({}, {})", type.size, type.scale);
-    case TypeKind::kFixed: return std::format("fixed[{}]", type.size);
-    case TypeKind::kGeometry: return type.crs.empty() ? "geometry" : std::format("geometry({})", type.crs);
+    case TypeKind::kDecimal: return Format("decimal({}, {})", type.size, type.scale);
+    case TypeKind::kFixed: return Format("fixed[{}]", type.size);
+    case TypeKind::kGeometry: return type.crs.empty() ? "geometry" : Format("geometry({})", type.crs);
     case TypeKind::kGeography:
       if (type.crs.empty() && type.edges.empty()) return "geography";
-      return std::format("geography({}, {})", type.crs.empty() ? kDefaultCrs : type.crs,
-                         type.edges.empty() ? kEdges[0] : type.edges);
-    case TypeKind::kList: return std::format("list<{}>", ToString(type.fields[0].type));
-    case TypeKind::kMap:
-      return std::format("map<{}, {}>", ToString(type.fields[0].type), ToString(type.fields[1].type));
+      return Format("geography({}, {})", type.crs.empty() ? kDefaultCrs : type.crs,
+                    type.edges.empty() ? kEdges[0] : type.edges);
+    case TypeKind::kList: return Format("list<{}>", ToString(type.fields[0].type));
+    case TypeKind::kMap: return Format("map<{}, {}>", ToString(type.fields[0].type), ToString(type.fields[1].type));
     case TypeKind::kStruct: {
       std::vector<std::string> parts;
       parts.reserve(type.fields.size());
       for (const Field& field : type.fields) parts.push_back(field.name + ": " + ToString(field.type));
-      return std::format("struct<{}>", Join(parts, ", "));
+      return Format("struct<{}>", Join(parts, ", "));
     }
     default: return std::string(kPlainNames.at(static_cast<size_t>(type.kind)));
   }
@@ -219,11 +218,11 @@ void CheckSchema(const Schema& schema) {
     if (!names.insert(ToString(path)).second) refuse("exists twice; rename one");
     if (field.type.is_nested() && field.type.fields.empty())
       refuse("is a struct with no fields, which Parquet cannot store");
-    if (path.size() > kMaxNesting + 1) refuse(std::format("is nested deeper than the limit of {} levels", kMaxNesting));
+    if (path.size() > kMaxNesting + 1) refuse(Format("is nested deeper than the limit of {} levels", kMaxNesting));
     if (field.type.kind == TypeKind::kUnknown && (field.required || IsRepeated(path)))
       refuse("has type unknown, so it can be neither NOT NULL nor part of a list or map");
     if ((field.initial_default || field.write_default) && !field.type.is_ordered() && !field.type.is_nested()) {
-      refuse(std::format("has type {}, which takes no default", ToString(field.type)));
+      refuse(Format("has type {}, which takes no default", ToString(field.type)));
     }
   });
 }

@@ -59,7 +59,7 @@ void CheckRequirements(const TableMetadata* base, std::span<const TableRequireme
             [](const TableIsNew&) {},
             [&](const UuidIs& is) { expect(base->uuid == is.uuid, "UUID does not match"); },
             [&](const RefIsAt& is) {
-              expect(base->Head(is.name) == is.snapshot_id, std::format("ref '{}' changed", is.name));
+              expect(base->Head(is.name) == is.snapshot_id, Format("ref '{}' changed", is.name));
             },
             [&](const LastColumnIdIs& is) { expect(base->last_column_id == is.id, "last assigned field id changed"); },
             [&](const CurrentSchemaIs& is) { expect(base->current_schema_id == is.id, "current schema changed"); },

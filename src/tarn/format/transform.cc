@@ -89,7 +89,7 @@ Transform Transform::Parse(std::string_view text) {
 std::string Transform::ToString() const {
   if (kind == Kind::kUnknown) return unknown_name;
   const std::string_view name = kNames.at(static_cast<size_t>(kind));
-  return width > 0 ? std::format("{}[{}]", name, width) : std::string(name);
+  return width > 0 ? Format("{}[{}]", name, width) : std::string(name);
 }
 
 bool Transform::Accepts(const Type& source) const {

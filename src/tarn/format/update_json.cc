@@ -1,5 +1,6 @@
 #include "tarn/format/update_json.h"
 
+#include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
 
@@ -62,7 +63,7 @@ struct UpdateWriter {
 
   Json operator()(const SetStatistics& update) const {
     const char* key = update.of_partitions ? "partition-statistics" : "statistics";
-    return Action(std::format("set-{}", key), key, ParseJson(update.file.json));
+    return Action(Format("set-{}", key), key, ParseJson(update.file.json));
   }
 
   Json operator()(const RemoveStatistics& update) const {

@@ -1,10 +1,10 @@
 #include "tarn/index/table_state.h"
 
 #include <algorithm>
-#include <format>
 #include <fstream>
 #include <utility>
 
+#include "tarn/base/format.h"
 #include "tarn/format/json_internal.h"
 #include "tarn/storage/local_store.h"
 
@@ -38,11 +38,11 @@ TableState TableState::Parse(std::string_view text) {
 }
 
 std::string TableState::PropertyFor(std::string_view branch) {
-  return branch == kMainBranch ? std::string(kKey) : std::format("{}.{}", kKey, branch);
+  return branch == kMainBranch ? std::string(kKey) : Format("{}.{}", kKey, branch);
 }
 
 TableState TableState::Of(const TableMetadata& table, std::string_view branch) {
-  return WithContext([] { return std::format("cannot read the table's '{}'", kKey); },
+  return WithContext([] { return Format("cannot read the table's '{}'", kKey); },
                      [&] {
                        const std::vector<const Snapshot*> ancestry = Ancestry(table, table.ParentFor(branch));
                        for (const Snapshot* snapshot : ancestry) {
@@ -73,7 +73,7 @@ KeyEntry Mark(KeyHash hash, int64_t value, std::optional<int64_t> until_ms) {
 }
 
 fs::path MarkStore::CopyOf(const TableState::MarkFile& file) const {
-  return folder_ / std::format("{:016x}.marks", KeyHash::Of(file.path, 0).high);
+  return folder_ / Format("{:016x}.marks", KeyHash::Of(file.path, 0).high);
 }
 
 RunPtr MarkStore::Open(const TableState::MarkFile& file) const {
@@ -85,7 +85,7 @@ RunPtr MarkStore::Open(const TableState::MarkFile& file) const {
   fs::create_directories(folder_);
   const fs::path part = folder_ / (SystemRandom().Uuid() + ".tmp");
   const auto input =
-      WithContext([&] { return std::format("table {} has lost its deleted keys and ingested files", table_.name()); },
+      WithContext([&] { return Format("table {} has lost its deleted keys and ingested files", table_.name()); },
                   [&] { return table_.Open(file.path); });
   std::ofstream output(part, std::ios::binary);
   Stream(*input, [&](std::string_view bytes) { output << bytes; });
@@ -102,9 +102,7 @@ void MarkStore::Refetching(const std::function<void()>& work) const {
   } catch (const DamagedRun&) {
     fs::remove_all(folder_);
     WithContext(
-        [&] {
-          return std::format("a file that the '{}' of table {} names is damaged", TableState::kKey, table_.name());
-        },
+        [&] { return Format("a file that the '{}' of table {} names is damaged", TableState::kKey, table_.name()); },
         work);
   }
 }

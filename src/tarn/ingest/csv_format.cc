@@ -134,7 +134,7 @@ class CsvFormat final : public RecordFormat {
       header_line_ = rows[0].line - 1;
       width_ = rows[0].cells.size();
       for (size_t i = 0; i < width_; ++i)
-        names_.push_back(i < known_columns.size() ? known_columns[i] : std::format("column{}", i + 1));
+        names_.push_back(i < known_columns.size() ? known_columns[i] : Format("column{}", i + 1));
       return;
     }
     dialect_.padded = std::ranges::count(rows, true, &Row::padded) * 2 > std::ssize(rows);
@@ -144,7 +144,7 @@ class CsvFormat final : public RecordFormat {
     if (header == rows.end())
       throw Error(ErrorKind::kInvalidInput, "it has no header at that line; check --header-line");
     if (header != rows.begin())
-      note_ = std::format("the header is on line {}, and the lines above it were skipped", header->line);
+      note_ = Format("the header is on line {}, and the lines above it were skipped", header->line);
     UseHeader(*header, known_columns);
   }
 
@@ -162,8 +162,8 @@ class CsvFormat final : public RecordFormat {
     if (used > names_.size() || fields.values.size() < names_.size()) {
       throw Error(ErrorKind::kInvalidInput,
                   "{} the row has {} fields, and the header {}; put quotes around values that hold {:?}",
-                  used > names_.size() ? std::format("after column {},", names_.back())
-                                       : std::format("column {} is missing:", names_[fields.values.size()]),
+                  used > names_.size() ? Format("after column {},", names_.back())
+                                       : Format("column {} is missing:", names_[fields.values.size()]),
                   fields.values.size(), width_, dialect_.delimiter);
     }
     if (block.is_last && IsTotalsRow(block, index, fields)) return;
@@ -197,7 +197,7 @@ class CsvFormat final : public RecordFormat {
                     "the header's line",
                     row.line, cell);
       }
-      names_.push_back(cell.empty() ? std::format("column{}", names_.size() + 1) : cell);
+      names_.push_back(cell.empty() ? Format("column{}", names_.size() + 1) : cell);
       if (!seen.insert(Lower(names_.back())).second)
         throw Error(ErrorKind::kInvalidInput, "line {}: two columns are named '{}'; rename one", row.line, cell);
     }

@@ -136,7 +136,7 @@ const Cell* DebeziumReader::RowOf(const Cell& message) {
   texts_.clear();
   row_.items = image.items;
   for (size_t place = 0; Cell& value : row_.items) {
-    WithContext([&] { return std::format("column {}", value.key); },
+    WithContext([&] { return Format("column {}", value.key); },
                 [&] {
                   if (value.text == kUnavailable && !options_.partial && operation != "d")
                     throw Error(

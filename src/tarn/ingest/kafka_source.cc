@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <ranges>
 
 #include "tarn/base/error.h"
@@ -81,7 +80,7 @@ class KafkaSource final : public Source {
       if (!partition.is_at_end)
         messages += std::max<int64_t>(high - partition.next.value_or(std::max<int64_t>(low, 0)), 0);
     }
-    return std::format("{} messages", messages);
+    return Format("{} messages", messages);
   }
 
  private:
@@ -138,7 +137,7 @@ class KafkaSource final : public Source {
     if (!cluster) throw Error(ErrorKind::kIo, "cannot read topic {}: the brokers give no cluster id", name_);
     std::vector<Bookmark> added;
     for (int id = std::ssize(partitions_); id < metadata->topics[0].partition_cnt; ++id)
-      added.push_back({std::format("kafka:{}:{}:{}", cluster.get(), name_, id)});
+      added.push_back({Format("kafka:{}:{}:{}", cluster.get(), name_, id)});
     const auto offsets = bookmarks_(added);
     for (const auto& [bookmark, offset] : std::views::zip(added, offsets)) {
       const auto id = static_cast<int32_t>(partitions_.size());
@@ -147,7 +146,7 @@ class KafkaSource final : public Source {
                     rd_kafka_err2str(rd_kafka_last_error()));
       partitions_.push_back({bookmark,
                              std::make_shared<const TextFile>(
-                                 TextFile{.name = std::format("topic {}, partition {}", name_, id), .unit = "offset"}),
+                                 TextFile{.name = Format("topic {}, partition {}", name_, id), .unit = "offset"}),
                              offset});
     }
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <format>
 #include <map>
 #include <mutex>
 
@@ -84,8 +83,8 @@ class AvroCells {
       case AvroKind::kLong:
         return encoding.is_counted() ? Set(cell, kString, encoding.TextOfCount(in_.Long()))
                                      : Set(cell, kLiteral, std::to_string(in_.Long()));
-      case AvroKind::kFloat: return Set(cell, kLiteral, std::format("{}", in_.Floating<float>()));
-      case AvroKind::kDouble: return Set(cell, kLiteral, std::format("{}", in_.Floating<double>()));
+      case AvroKind::kFloat: return Set(cell, kLiteral, Format("{}", in_.Floating<float>()));
+      case AvroKind::kDouble: return Set(cell, kLiteral, Format("{}", in_.Floating<double>()));
       case AvroKind::kBytes: return Set(cell, kString, encoding.TextOfBytes(in_.Bytes()));
       case AvroKind::kFixed: return Set(cell, kString, encoding.TextOfBytes(in_.Fixed(schema.size)));
       case AvroKind::kString: return Set(cell, kString, std::string(in_.Bytes()));
@@ -162,8 +161,7 @@ class MessageFormat final : public RecordFormat {
     if (registry_.empty()) throw Error(ErrorKind::kIo, "the message is Avro; pass --schema-registry");
     HttpClient::Reply reply;
     try {
-      reply =
-          http_.Send({.method = "GET", .url = std::format("{}/schemas/ids/{}", registry_, id), .timeout_seconds = 30});
+      reply = http_.Send({.method = "GET", .url = Format("{}/schemas/ids/{}", registry_, id), .timeout_seconds = 30});
     } catch (const Error& error) {
       throw Error(ErrorKind::kIo, "cannot reach the schema registry: {}", error.what());
     }

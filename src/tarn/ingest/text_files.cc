@@ -5,7 +5,7 @@
 
 namespace tarn {
 
-std::string TextPlace::ToString() const { return std::format("{}: {} {}", *file, unit, line); }
+std::string TextPlace::ToString() const { return Format("{}: {} {}", *file, unit, line); }
 
 void RecordBlock::Parse(size_t index, const RecordFormat::Visit& visit) const {
   WithContext([&] { return PlaceOf(index).ToString(); }, [&] { format->Parse(text, index, visit); });

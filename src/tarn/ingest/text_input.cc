@@ -89,7 +89,7 @@ TextBlock BlockReader::Next(const FindRecord& find) {
       const std::string_view rest = std::string_view(pending_).substr(done);
       const size_t next_line = line_ + CountLines(rest, std::min(rest.find_first_not_of(" \t\r\n,"), rest.size()));
       const auto [gap, length] =
-          WithContext([&] { return std::format("line {}", next_line); }, [&] { return find(rest, at_end_); });
+          WithContext([&] { return Format("line {}", next_line); }, [&] { return find(rest, at_end_); });
       if (length == std::string_view::npos) break;
       line_ += CountLines(rest, gap);
       block.records.push_back({done + gap, done + gap + length, line_});

@@ -28,14 +28,14 @@ std::string ReadNumber(const Type& type, std::string_view text, bool decimal_com
                                                       out.substr(0, out.find_first_of(".e")).find_last_not_of('0');
     needed_scale -= ParseNumber<int>(out.substr(mark + 1)).value_or(0) + static_cast<int>(zeros);
   }
-  return needed_scale > type.scale ? std::format("would be rounded to fit {}", ToString(type)) : "";
+  return needed_scale > type.scale ? Format("would be rounded to fit {}", ToString(type)) : "";
 }
 
 std::string ReadMoment(const Type& type, std::string_view text, bool day_first, std::string& out) {
   const auto form = NormalizeMoment(text, day_first, out);
   if (!form) return "is not a date, or its year has not four digits";
   if (form->has_zone && type.kind != TypeKind::kTimestampTz)
-    return std::format("has a time zone, which {} cannot keep", ToString(type));
+    return Format("has a time zone, which {} cannot keep", ToString(type));
   return type.kind == TypeKind::kDate && !form->at_midnight ? "has a time, which a date cannot keep" : "";
 }
 

@@ -86,7 +86,7 @@ ForeignTable CatalogTable::Start() {
   // Hive 1 and 2 write ORC files with numbered columns.
   if (FormatOf(record_->storage) == FileFormat::kOrc) {
     for (size_t i = 0; i < record_->columns.size(); ++i) {
-      if (const std::string numbered = std::format("_col{}", i); FindField(layout.fields, numbered) == nullptr)
+      if (const std::string numbered = Format("_col{}", i); FindField(layout.fields, numbered) == nullptr)
         layout.names[i].names.push_back(numbered);
     }
   }

@@ -68,8 +68,8 @@ std::string CopyTarget::PathFor(const std::string& path) const {
   const Location file = source_.Resolve(path);
   if (root_.Contains(file)) return folder_.uri() + file.uri().substr(root_.uri().size());
   const std::string parent = file.Parent().uri();
-  return std::format("{}/data/elsewhere-{:08x}-{}/{}", folder_.uri(), Crc32(parent),
-                     FolderName(std::string(file.Parent().name())), file.name());
+  return Format("{}/data/elsewhere-{:08x}-{}/{}", folder_.uri(), Crc32(parent),
+                FolderName(std::string(file.Parent().name())), file.name());
 }
 
 std::optional<int64_t> CopyTarget::SizeOf(const std::string& new_path) const {
@@ -120,8 +120,8 @@ void CopyTarget::Put(const std::string& new_path, std::string_view bytes) {
 
 std::string CopyTarget::Publish(const TableMetadata& metadata, const std::string& source_file) {
   const std::string name(Location(source_file).name());
-  const std::string file = std::format("{}/metadata/{:05}{}{:08x}.metadata.json", folder_.uri(),
-                                       std::max<int64_t>(MetadataVersion(name), 0), kOwnMetadata, Crc32(name));
+  const std::string file = Format("{}/metadata/{:05}{}{:08x}.metadata.json", folder_.uri(),
+                                  std::max<int64_t>(MetadataVersion(name), 0), kOwnMetadata, Crc32(name));
   Put(file, SerializeTableMetadata(metadata));
   MetadataFiles(source_.environment()).WriteHint(folder_.uri(), file);
   return file;

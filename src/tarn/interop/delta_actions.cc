@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 #include "tarn/format/literal_json.h"
@@ -12,7 +13,7 @@
 namespace tarn {
 namespace {
 
-std::string PhysicalName(const Field& field) { return std::format("col-{}", field.id); }
+std::string PhysicalName(const Field& field) { return Format("col-{}", field.id); }
 
 class SchemaWriter {
  public:
@@ -71,7 +72,7 @@ class SchemaWriter {
       case TypeKind::kInt: return "integer";
       case TypeKind::kTimestampTz: return "timestamp";
       case TypeKind::kTimestamp: features_.insert("timestampNtz"); return "timestamp_ntz";
-      case TypeKind::kDecimal: return std::format("decimal({},{})", type.size, type.scale);
+      case TypeKind::kDecimal: return Format("decimal({},{})", type.size, type.scale);
       case TypeKind::kBoolean:
       case TypeKind::kLong:
       case TypeKind::kFloat:
@@ -122,8 +123,8 @@ Json Bound(const Type& type, const Literal& value, bool is_upper) {
   if (type.is_timestamp()) {
     const std::chrono::sys_time<std::chrono::microseconds> moment(
         std::chrono::microseconds(std::get<int64_t>(value) + (is_upper ? 999 : 0)));
-    return std::format("{:%FT%T}{}", std::chrono::floor<std::chrono::milliseconds>(moment),
-                       type.kind == TypeKind::kTimestampTz ? "Z" : "");
+    return Format("{:%FT%T}{}", std::chrono::floor<std::chrono::milliseconds>(moment),
+                  type.kind == TypeKind::kTimestampTz ? "Z" : "");
   }
   if (type.is_floating() && !std::isfinite(std::get<double>(value))) return nullptr;
   if (type.kind == TypeKind::kString && !IsValidUtf8(std::get<std::string>(value))) return nullptr;
@@ -143,7 +144,7 @@ std::string Stats(const Schema& schema, const std::vector<const Field*>& partiti
       return;
     const auto set = [&](const char* kind, const Json& value) {
       if (!value.is_null())
-        stats[Json::json_pointer(std::format(
+        stats[Json::json_pointer(Format(
             "/{}/{}", kind, JoinEach(path, "/", [](const Field* part) { return PhysicalName(*part); })))] = value;
     };
     // Iceberg's writers differ on whether the fields of a NULL struct count.

@@ -93,7 +93,7 @@ Location DeltaVector::File(const Location& root) const {
   std::string uuid = ToHex(FromZ85(text.substr(text.size() - kUuidLength)));
   for (const size_t dash : {20, 16, 12, 8}) uuid.insert(dash, "-");
   const std::string prefix = text.substr(0, text.size() - kUuidLength);
-  return (prefix.empty() ? root : root / prefix) / std::format("deletion_vector_{}.bin", Lower(uuid));
+  return (prefix.empty() ? root : root / prefix) / Format("deletion_vector_{}.bin", Lower(uuid));
 }
 
 DeltaLog::DeltaLog(ClientContext& context, ObjectStore& store, const Location& root)
@@ -141,21 +141,21 @@ void DeltaLog::Load(const Location& file, DeltaState& state, bool is_checkpoint)
     if (const auto sidecar = Member(action, "sidecar"); sidecar && file.Parent().name() == "_delta_log")
       sidecars.push_back(root_ / "_delta_log/_sidecars" / Resolve(root_, Text(*sidecar, "path")).name());
   };
-  WithContext(
-      [&] { return std::string(file.name()); },
-      [&] {
-        try {
-          if (file.name().ends_with(".json"))
-            return ForEachLine(ReadAll(*store_.Open(file), file, kMaxCommitBytes), apply);
-          QueryText(context_,
-                    std::format("SELECT to_json(t)::VARCHAR FROM (SELECT COLUMNS('^(add|metaData|protocol|sidecar)$') "
-                                "FROM read_parquet({}, hive_partitioning = false)) t",
-                                PathSql(file)),
-                    apply);
-        } catch (const simdjson::simdjson_error& error) {
-          throw Error(ErrorKind::kCorrupt, "an action is malformed: {}", error.what());
-        }
-      });
+  WithContext([&] { return std::string(file.name()); },
+              [&] {
+                try {
+                  if (file.name().ends_with(".json"))
+                    return ForEachLine(ReadAll(*store_.Open(file), file, kMaxCommitBytes), apply);
+                  QueryText(
+                      context_,
+                      Format("SELECT to_json(t)::VARCHAR FROM (SELECT COLUMNS('^(add|metaData|protocol|sidecar)$') "
+                             "FROM read_parquet({}, hive_partitioning = false)) t",
+                             PathSql(file)),
+                      apply);
+                } catch (const simdjson::simdjson_error& error) {
+                  throw Error(ErrorKind::kCorrupt, "an action is malformed: {}", error.what());
+                }
+              });
   for (const Location& sidecar : sidecars) Load(sidecar, state, true);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/base/format.h"
 #include "tarn/engine/context.h"
 #include "tarn/format/properties.h"
 #include "tarn/storage/object_store.h"
@@ -21,7 +22,7 @@ struct DeltaVector {
   int64_t bytes = 0;
   int64_t rows = 0;
 
-  [[nodiscard]] std::string Id() const { return storage.empty() ? "" : std::format("{}{}@{}", storage, text, offset); }
+  [[nodiscard]] std::string Id() const { return storage.empty() ? "" : Format("{}{}@{}", storage, text, offset); }
 
   /// Unless it is inline.
   [[nodiscard]] Location File(const Location& root) const;
@@ -56,7 +57,7 @@ class DeltaLog {
   DeltaLog(ClientContext& context, ObjectStore& store, const Location& root);
 
   [[nodiscard]] static Location CommitFile(const Location& root, int64_t version) {
-    return root / std::format("_delta_log/{:020}.json", version);
+    return root / Format("_delta_log/{:020}.json", version);
   }
 
   /// -1 if there is no log.

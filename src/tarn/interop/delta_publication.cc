@@ -37,8 +37,8 @@ std::string DeletesOf(const ScanTask& task) {
   std::set<std::string> keys;
   for (const ListedFile& listed : task.deletes) keys.insert(listed.file().Key());
   for (const auto& set : task.equality_deletes)
-    keys.insert(std::format("{} {} {}", set->scope, set->newest_sequence_number, set->files.size()));
-  return keys.empty() ? "" : std::format("{:016x}", KeyHash::Of(JoinEach(keys, "\n", std::identity()), 0).high);
+    keys.insert(Format("{} {} {}", set->scope, set->newest_sequence_number, set->files.size()));
+  return keys.empty() ? "" : Format("{:016x}", KeyHash::Of(JoinEach(keys, "\n", std::identity()), 0).high);
 }
 
 class DeltaPublication final : public Publication {
@@ -70,7 +70,7 @@ class DeltaPublication final : public Publication {
     for (const ScanTask& task : tasks) {
       const auto known = gone.find(Location(task.data.file().path).uri());
       const auto has_column = [&](const Field* column) {
-        return known->second.partition.contains(std::format("col-{}", column->id));
+        return known->second.partition.contains(Format("col-{}", column->id));
       };
       if (known != gone.end() && known->second.deletes == DeletesOf(task) &&
           known->second.partition.size() == partitioning.size() && std::ranges::all_of(partitioning, has_column))
@@ -207,9 +207,9 @@ class DeltaPublication final : public Publication {
       ForEachField(schema.fields, [&](const FieldPath& path) {
         const Field* field = path.back();
         if (facts.fields.contains(field->id) || std::ranges::contains(partitioning, field)) return;
-        if (field->initial_default) refuse(std::format("column '{}' has an initial default there", ToString(path)));
+        if (field->initial_default) refuse(Format("column '{}' has an initial default there", ToString(path)));
         if (std::ranges::contains(table.metadata().spec(file.spec_id).fields, field->id, &PartitionField::source_id))
-          refuse(std::format("only its partition has column '{}'", ToString(path)));
+          refuse(Format("only its partition has column '{}'", ToString(path)));
       });
     });
   }
@@ -252,18 +252,16 @@ class DeltaPublication final : public Publication {
 
   void Checkpoint(const DeltaState& state) const {
     if (log_.checkpoints().contains(state.version)) return;
-    std::string actions = std::format("{{\"protocol\":{}}}\n{{\"metaData\":{}}}\n", state.protocol, state.metadata);
+    std::string actions = Format("{{\"protocol\":{}}}\n{{\"metaData\":{}}}\n", state.protocol, state.metadata);
     for (const auto& [path, file] : state.files) actions += AddAction(root_, path, file, false).dump() + '\n';
     const ScratchFolder scratch;
     const Location draft = scratch.Put(".parquet", "");
-    QueryText(
-        context_,
-        std::format("COPY (FROM read_json({}, format = 'newline_delimited', columns = {})) TO {} (FORMAT parquet)",
-                    PathSql(scratch.Put(".json", actions)), kCheckpointColumns, Quote(draft.path(), '\'')),
-        [](std::string_view) {});
+    QueryText(context_,
+              Format("COPY (FROM read_json({}, format = 'newline_delimited', columns = {})) TO {} (FORMAT parquet)",
+                     PathSql(scratch.Put(".json", actions)), kCheckpointColumns, Quote(draft.path(), '\'')),
+              [](std::string_view) {});
     ObjectStore& store = environment_.store;
-    store.Replace(root_ / std::format("_delta_log/{:020}.checkpoint.parquet", state.version),
-                  store.Read(draft, UINT32_MAX));
+    store.Replace(root_ / Format("_delta_log/{:020}.checkpoint.parquet", state.version), store.Read(draft, UINT32_MAX));
     if (log_.checkpoints().empty() || log_.checkpoints().rbegin()->first < state.version)
       store.Replace(root_ / "_delta_log/_last_checkpoint",
                     Json{{"version", state.version}, {"size", state.files.size() + 2}}.dump());

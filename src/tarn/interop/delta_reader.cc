@@ -144,7 +144,7 @@ Literal ToBound(const Field& column, Node node, bool is_upper) try {
   double number = 0;
   if (node.get(number) != simdjson::SUCCESS) return {};
   if (type.kind == TypeKind::kDecimal && type.size <= kExactDigits)
-    return ParsePartitionValue(column, std::format("{:.{}f}", number, type.scale));
+    return ParsePartitionValue(column, Format("{:.{}f}", number, type.scale));
   if (type.kind == TypeKind::kFloat) return double{static_cast<float>(number)};
   return type.kind == TypeKind::kDouble ? Literal(number) : Literal();
 } catch (const Error&) {

@@ -60,10 +60,10 @@ void Place(const TableMetadata& target, const TableMetadata& source, ForeignFile
 
 }  // namespace
 
-std::string CopyMark(const std::string& origin) { return std::format("-from-{:016x}", KeyHash::Of(origin, 0).high); }
+std::string CopyMark(const std::string& origin) { return Format("-from-{:016x}", KeyHash::Of(origin, 0).high); }
 
 std::string CopySuffix(const ForeignFile& file) {
-  return std::format("{}-{:016x}", CopyMark(file.origin), KeyHash::Of(file.revision, 0).high);
+  return Format("{}-{:016x}", CopyMark(file.origin), KeyHash::Of(file.revision, 0).high);
 }
 
 AdoptionCounts AdoptFiles(ClientContext& context, const ForeignTable& source, std::vector<ForeignFile> files,

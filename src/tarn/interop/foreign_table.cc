@@ -10,7 +10,6 @@
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
-#include "tarn/engine/column_mapping.h"
 #include "tarn/format/json_internal.h"
 #include "tarn/format/literal_json.h"
 #include "tarn/format/properties.h"

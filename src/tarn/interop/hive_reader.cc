@@ -150,7 +150,7 @@ bool IsHiveData(const Location& folder, const StoredObject& file) {
 ForeignFile PlainFile(const ForeignSource& source, const StoredObject& file, bool is_text) {
   return {.data = {.path = file.uri(), .record_count = -1, .size_bytes = file.size_bytes},
           .origin = file.uri(),
-          .revision = std::format("{} {}", file.size_bytes, file.modified_ms),
+          .revision = Format("{} {}", file.size_bytes, file.modified_ms),
           .is_modified = file.modified_ms > ParseNumber<int64_t>(source.position).value_or(INT64_MAX),
           .must_copy = is_text,
           .modified_ms = file.modified_ms};

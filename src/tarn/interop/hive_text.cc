@@ -5,7 +5,6 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/foreign_files.h"
-#include "tarn/engine/type_mapping.h"
 #include "tarn/interop/hive_types.h"
 
 namespace tarn {
@@ -18,17 +17,15 @@ std::string CastSql(const std::string& text, const Field& column, bool is_open_c
   if (column.type.is_nested())
     throw Error(ErrorKind::kUnsupported, "column '{}' is nested, which Tarn does not read from delimited text",
                 column.name);
-  const std::string type = ToDuckType(column.type).ToString();
+  const std::string type = TypeSql(column.type);
   if (column.type.kind == TypeKind::kString) return text;
-  if (is_open_csv) return std::format("CAST(nullif({}, '') AS {})", text, type);
+  if (is_open_csv) return Format("CAST(nullif({}, '') AS {})", text, type);
   switch (column.type.kind) {
     case TypeKind::kInt:
-    case TypeKind::kLong:
-      return std::format(R"(TRY_CAST(regexp_extract({}, '^([+-]?\d+)(\.\d*)?$', 1) AS {}))", text, type);
-    case TypeKind::kBoolean:
-      return std::format("CASE lower({}) WHEN 'true' THEN true WHEN 'false' THEN false END", text);
-    case TypeKind::kBinary: return std::format("coalesce(TRY(from_base64({0})), encode({0}))", text);
-    default: return std::format("TRY_CAST({} AS {})", text, type);
+    case TypeKind::kLong: return Format(R"(TRY_CAST(regexp_extract({}, '^([+-]?\d+)(\.\d*)?$', 1) AS {}))", text, type);
+    case TypeKind::kBoolean: return Format("CASE lower({}) WHEN 'true' THEN true WHEN 'false' THEN false END", text);
+    case TypeKind::kBinary: return Format("coalesce(TRY(from_base64({0})), encode({0}))", text);
+    default: return Format("TRY_CAST({} AS {})", text, type);
   }
 }
 
@@ -44,17 +41,17 @@ std::string DialectSql(Properties options, bool is_open_csv) {
   if (Lower(option("serialization.encoding", "utf-8")) != "utf-8")
     throw Error(ErrorKind::kUnsupported, "its serialization.encoding is not UTF-8");
   const std::string common =
-      std::format("skip = {}", ParseNumber<uint32_t>(option("skip.header.line.count", "0")).value_or(0));
+      Format("skip = {}", ParseNumber<uint32_t>(option("skip.header.line.count", "0")).value_or(0));
   if (is_open_csv) {
     // A quote inside a value may be doubled or escaped, and no text stands for NULL.
-    return std::format("{}, delim = {}, quote = {}, escape = {}, nullstr = e'\\n'", common,
-                       Text(option("separatorChar", ",")), Text(option("quoteChar", "\"")),
-                       Text(option("escapeChar", option("quoteChar", ""))));
+    return Format("{}, delim = {}, quote = {}, escape = {}, nullstr = e'\\n'", common,
+                  Text(option("separatorChar", ",")), Text(option("quoteChar", "\"")),
+                  Text(option("escapeChar", option("quoteChar", ""))));
   }
   std::string delimiter = option("field.delim", option("serialization.format", "1"));
   if (const auto code = ParseNumber<int8_t>(delimiter)) delimiter = std::string(1, *code);
-  return std::format("{}, delim = {}, quote = '', escape = '', nullstr = {}", common, Text(delimiter.substr(0, 1)),
-                     Text(option("serialization.null.format", "\\N")));
+  return Format("{}, delim = {}, quote = '', escape = '', nullstr = {}", common, Text(delimiter.substr(0, 1)),
+                Text(option("serialization.null.format", "\\N")));
 }
 
 }  // namespace
@@ -67,16 +64,16 @@ Location ConvertDelimited(ClientContext& context, const Location& file, const Hi
   std::vector<std::string> texts;
   std::vector<std::string> values;
   for (const auto& [i, column] : std::views::enumerate(table.columns)) {
-    texts.push_back(std::format("c{}: 'VARCHAR'", i));
-    values.push_back(CastSql(std::format("c{}", i), FromHive(column), is_open_csv) + " AS " + Quote(column.name, '"'));
+    texts.push_back(Format("c{}: 'VARCHAR'", i));
+    values.push_back(CastSql(Format("c{}", i), FromHive(column), is_open_csv) + " AS " + Quote(column.name, '"'));
   }
   Location converted = scratch.Put(".parquet", "");
   QueryText(context,
-            std::format("COPY (SELECT {} FROM read_csv({}, columns = {{{}}}, {}, auto_detect = false, header = false, "
-                        "hive_partitioning = false, null_padding = true, strict_mode = false, parallel = false)) TO {} "
-                        "(FORMAT parquet)",
-                        Join(values, ", "), PathSql(file), Join(texts, ", "),
-                        DialectSql(std::move(options), is_open_csv), Text(converted.path())),
+            Format("COPY (SELECT {} FROM read_csv({}, columns = {{{}}}, {}, auto_detect = false, header = false, "
+                   "hive_partitioning = false, null_padding = true, strict_mode = false, parallel = false)) TO {} "
+                   "(FORMAT parquet)",
+                   Join(values, ", "), PathSql(file), Join(texts, ", "), DialectSql(std::move(options), is_open_csv),
+                   Text(converted.path())),
             [](std::string_view) {});
   return converted;
 }

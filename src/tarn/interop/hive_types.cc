@@ -97,7 +97,7 @@ class TypeParser {
       Expect(')');
     }
     if (name == "decimal" || name == "numeric")
-      return ParsePrimitiveType(std::format("decimal({}{})", size, size.contains(',') ? "" : ",0"));
+      return ParsePrimitiveType(Format("decimal({}{})", size, size.contains(',') ? "" : ",0"));
     if (!kNames.contains(name)) Refuse();
     return ParsePrimitiveType(kNames.at(name));
   }

@@ -48,12 +48,12 @@ Json TypeOf(const std::string& column, const Field& field) {
     case TypeKind::kTimestampTz: return {{"type", "long"}, {"logicalType", "timestamp-micros"}};
     case TypeKind::kDecimal:
       return {{"type", "fixed"},
-              {"name", std::format("decimal_{}", field.id)},
+              {"name", Format("decimal_{}", field.id)},
               {"size", DecimalBytes(type.size)},
               {"logicalType", "decimal"},
               {"precision", type.size},
               {"scale", type.scale}};
-    case TypeKind::kStruct: return Record(std::format("struct_{}", field.id), type.fields);
+    case TypeKind::kStruct: return Record(Format("struct_{}", field.id), type.fields);
     case TypeKind::kList: return {{"type", "array"}, {"items", part(type.fields[0])}};
     case TypeKind::kMap:
       if (type.fields[0].type.kind == TypeKind::kString) return {{"type", "map"}, {"values", part(type.fields[1])}};
@@ -81,7 +81,7 @@ Json Record(const std::string& name, const std::vector<Field>& fields) {
   return {{"type", "record"}, {"name", name}, {"fields", list}};
 }
 
-std::string ListedName(const HudiFile& file) { return std::format("{}_{}_hudiext", file.name, file.added); }
+std::string ListedName(const HudiFile& file) { return Format("{}_{}_hudiext", file.name, file.added); }
 
 std::string Word(size_t number) { return ToBigEndian(number, 4); }
 std::string Framed(std::string_view bytes) { return Word(bytes.size()).append(bytes); }

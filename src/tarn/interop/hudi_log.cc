@@ -101,11 +101,9 @@ std::vector<HudiBlock> ReadHudiBlocks(ObjectStore& store, const HudiSlice& slice
                             std::string_view(bytes).substr(start + kMagic.size() + length, kLengthBytes) ==
                                 ToBigEndian(length + kMagic.size(), kLengthBytes);
       if (is_whole)
-        WithContext([&] { return log.uri(); },
-                    [&] {
-                      ReadBlock(avro::Decoder(in.Fixed(length)), std::format("{}#{}", log.uri(), start), timeline,
-                                blocks);
-                    });
+        WithContext(
+            [&] { return log.uri(); },
+            [&] { ReadBlock(avro::Decoder(in.Fixed(length)), Format("{}#{}", log.uri(), start), timeline, blocks); });
       start = bytes.find(kMagic, is_whole ? bytes.size() - in.remaining() : start + 1);
     }
   }

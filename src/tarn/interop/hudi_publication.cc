@@ -140,11 +140,9 @@ class HudiPublication final : public Publication {
   }
 
  private:
-  [[nodiscard]] Location StateFile(int64_t number) const {
-    return root_ / std::format(".hoodie/.tarn/{:020}.json", number);
-  }
+  [[nodiscard]] Location StateFile(int64_t number) const { return root_ / Format(".hoodie/.tarn/{:020}.json", number); }
   [[nodiscard]] Location CommitFile(const std::string& instant) const {
-    return root_ / std::format(".hoodie/{}.replacecommit", instant);
+    return root_ / Format(".hoodie/{}.replacecommit", instant);
   }
 
   [[nodiscard]] int64_t LastNumber() const {
@@ -189,8 +187,8 @@ class HudiPublication final : public Publication {
       put("metadata/.hoodie/hoodie.properties", HudiMetadataProperties());
       put("hoodie.properties", HudiTableProperties());
     }
-    put(std::format("metadata/files/.files-0000-0_{}.log.1_0-0-0", instant), HudiListing(instant, state.files));
-    put(std::format("metadata/.hoodie/{}.deltacommit", instant), HudiListingCommit());
+    put(Format("metadata/files/.files-0000-0_{}.log.1_0-0-0", instant), HudiListing(instant, state.files));
+    put(Format("metadata/.hoodie/{}.deltacommit", instant), HudiListingCommit());
     environment_.store.Replace(CommitFile(instant), HudiCommit(instant, state.schema, state.files));
   }
 

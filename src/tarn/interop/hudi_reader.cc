@@ -22,7 +22,7 @@ Field ToField(const std::string& name, const avro::Schema& given);
 Type ToType(const avro::Schema& schema) {
   using avro::Kind;
   const std::string& logical = schema.logical_type;
-  if (logical == "decimal") return ParsePrimitiveType(std::format("decimal({},{})", schema.precision, schema.scale));
+  if (logical == "decimal") return ParsePrimitiveType(Format("decimal({},{})", schema.precision, schema.scale));
   if (logical == "date") return {.kind = TypeKind::kDate};
   if (logical.ends_with("timestamp-micros") || logical.ends_with("timestamp-millis"))
     return {.kind = logical.starts_with("local") ? TypeKind::kTimestamp : TypeKind::kTimestampTz};
@@ -127,16 +127,18 @@ class Merger {
           (key == "hoodie.table.partial.update.mode" && value != "NONE"))
         throw Error(ErrorKind::kUnsupported, "merging logs with {} is not supported; compact the table with Hudi", key);
     }
-    const bool has_key_column = properties["hoodie.populate.meta.fields"] != "false";
-    for (const std::string& name : has_key_column ? std::vector<std::string>{kMetaColumns[2]}
-                                                  : ListIn(properties["hoodie.table.recordkey.fields"]))
-      AddColumn(name);
+    const auto add_all = [this](const std::string& names) {
+      for (const std::string& name : ListIn(names)) AddColumn(name);
+    };
+    if (properties["hoodie.populate.meta.fields"] != "false")
+      AddColumn(kMetaColumns[2]);
+    else
+      add_all(properties["hoodie.table.recordkey.fields"]);
     key_columns_ = columns_.size();
     const std::string& order =
         properties[properties.contains("hoodie.table.ordering.fields") ? "hoodie.table.ordering.fields"
                                                                        : "hoodie.table.precombine.field"];
-    if (mode == "EVENT_TIME_ORDERING")
-      std::ranges::for_each(ListIn(order), [&](const std::string& name) { AddColumn(name); });
+    if (mode == "EVENT_TIME_ORDERING") add_all(order);
     order_columns_ = columns_.size() - key_columns_;
     if (FindField(table.layout.fields, "_hoodie_is_deleted") != nullptr) AddColumn("_hoodie_is_deleted");
   }
@@ -214,7 +216,7 @@ class Merger {
   [[nodiscard]] std::string KeyOf(const std::vector<Literal>& values) const {
     std::string key;
     for (size_t i = 0; i < key_columns_; ++i) {
-      if (key_columns_ > 1) key += std::format("{}{}:", i > 0 ? "," : "", columns_[i].name);
+      if (key_columns_ > 1) key += Format("{}{}:", i > 0 ? "," : "", columns_[i].name);
       if (const auto* text = std::get_if<std::string>(&values[i]))
         key += *text;
       else if (columns_[i].type.kind == TypeKind::kInt || columns_[i].type.kind == TypeKind::kLong)

@@ -99,8 +99,8 @@ Properties ReadHudiProperties(ObjectStore& store, const Location& root) {
 }
 
 std::string ToHudiInstant(int64_t timestamp_ms) {
-  std::string text = std::format(
-      "{:%Y%m%d%H%M%S}", std::chrono::sys_time<std::chrono::milliseconds>(std::chrono::milliseconds(timestamp_ms)));
+  std::string text = Format("{:%Y%m%d%H%M%S}",
+                            std::chrono::sys_time<std::chrono::milliseconds>(std::chrono::milliseconds(timestamp_ms)));
   std::erase(text, '.');
   return text;
 }

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/inspection.h"
@@ -101,12 +102,11 @@ class Checker {
   [[nodiscard]] Fault Beyond(const std::string& file, const std::string& problem) const {
     for (const Snapshot* snapshot : Ancestry(table_.metadata(), head_) | std::views::drop(1)) {
       if (lacking_.at(snapshot->id).empty() && !Has(*snapshot, file))
-        return {
-            file,
-            problem,
-            std::format("restore the file, or roll back to snapshot {}, which loses the later commits", snapshot->id),
-            Fix::kRollBack,
-            {snapshot->id}};
+        return {file,
+                problem,
+                Format("restore the file, or roll back to snapshot {}, which loses the later commits", snapshot->id),
+                Fix::kRollBack,
+                {snapshot->id}};
     }
     return {file, problem, "restore the file; no earlier snapshot is whole"};
   }
@@ -160,7 +160,7 @@ class Checker {
     if (const auto total = ParseNumber<int64_t>(snapshot.Summary("total-records"));
         total && *total != rows && faults_.empty())
       faults_.push_back({snapshot.manifest_list,
-                         std::format("its files have {} rows, and the snapshot's summary says {}", rows, *total),
+                         Format("its files have {} rows, and the snapshot's summary says {}", rows, *total),
                          "correct the summary", Fix::kRelist});
     for (const TableState::MarkFile& marks : TableState::Of(table_.metadata(), kMainBranch).marks) {
       if (!DamageIn([&] { std::ignore = table_.Open(marks.path); }).empty())
@@ -175,8 +175,7 @@ class Checker {
     std::vector<std::string> errors;
     const auto correct = [&](int64_t& recorded, int64_t found, std::string_view unit) {
       if (recorded != found)
-        errors.push_back(
-            std::format("it has {} {}, and its manifest says {}", found, unit, std::exchange(recorded, found)));
+        errors.push_back(Format("it has {} {}, and its manifest says {}", found, unit, std::exchange(recorded, found)));
     };
     const std::string damage = lost_.contains(file.path) ? lost_.at(file.path) : DamageIn([&] {
       correct(file.size_bytes, sizes_.at(file.path), "bytes");
@@ -184,8 +183,8 @@ class Checker {
       const ListedFile corrected{std::make_shared<const ManifestEntry>(actual)};
       if (task == nullptr) return ReadDeletes(context_, table_, corrected);
       for (const FieldId id : MisdescribedColumns(context_, table_, corrected)) {
-        errors.push_back(std::format("column '{}' has values outside its bounds or counts",
-                                     table_.metadata().schema().Find(id)->name));
+        errors.push_back(
+            Format("column '{}' has values outside its bounds or counts", table_.metadata().schema().Find(id)->name));
         std::erase_if(file.metrics, [&](const ColumnMetrics& metrics) { return metrics.id == id; });
       }
     });
@@ -196,8 +195,8 @@ class Checker {
       task->CollectOwnDeletes(removed);
       faults_.push_back({file.path,
                          damage,
-                         std::format("restore the file, or remove it from the table, which loses {} rows",
-                                     task->data.file().record_count - task->KnownDeletedRows()),
+                         Format("restore the file, or remove it from the table, which loses {} rows",
+                                task->data.file().record_count - task->KnownDeletedRows()),
                          Fix::kDropData,
                          {},
                          removed});
@@ -217,7 +216,7 @@ class Checker {
       }
     }
     for (const auto& [path, ids] : users) {
-      Fault fault{path, std::format("{}, so {} other snapshots cannot be read", lost_.at(path), ids.size()),
+      Fault fault{path, Format("{}, so {} other snapshots cannot be read", lost_.at(path), ids.size()),
                   "restore the file, or expire those snapshots", Fix::kExpire, ids};
       for (const auto& [name, ref] : table_.metadata().refs) {
         if (std::ranges::contains(ids, ref.snapshot_id))

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/sql_catalog.h"
 #include "tarn/maintenance/publishing.h"
@@ -36,7 +37,7 @@ class Aliases {
   }
 
   void Check(const Location& folder, const Location& file) const {
-    const std::string tail = std::format("/{}{}", folder.name(), file.uri().substr(folder.uri().size()));
+    const std::string tail = Format("/{}{}", folder.name(), file.uri().substr(folder.uri().size()));
     for (auto [same, end] = elsewhere_.equal_range(std::string(file.name())); same != end; ++same) {
       if (same->second.ends_with(tail))
         throw Error(ErrorKind::kInvalidInput,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/index/table_state.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/publishing.h"
@@ -128,7 +129,7 @@ ExpiryResult Expire(Site& site, const ExpiryRequest& request, bool dry_run) {
            "done",
            std::ssize(unneeded),
            result.bytes,
-           std::format("{} snapshots", result.snapshots)};
+           Format("{} snapshots", result.snapshots)};
   });
   return result;
 }

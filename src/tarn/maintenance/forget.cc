@@ -4,6 +4,7 @@
 #include <mutex>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/parallel.h"
 #include "tarn/catalog/metadata_files.h"
 #include "tarn/engine/erasure.h"
@@ -189,7 +190,7 @@ ErasureCounts Forget(Site& site, const Erasure& erasure) {
     counts = Eraser(site, erasure).Run();
     run.outcome = "done";
     run.files = counts.deleted_files;
-    run.detail = std::format("{} snapshots", counts.expired_snapshots);
+    run.detail = Format("{} snapshots", counts.expired_snapshots);
   });
   return counts;
 }

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/format/metadata_json.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/compaction_plan.h"
@@ -34,7 +35,7 @@ HealthScore SmallFiles(const TableMetadata& table, const Partitions& partitions)
     bytes += static_cast<double>(BytesOf(group));
   }
   return {"small_files", Percent(bytes + (fewest * kFileBytes), bytes + (files * kFileBytes)),
-          std::format("{} data files, where {} would do", files, fewest)};
+          Format("{} data files, where {} would do", files, fewest)};
 }
 
 HealthScore DeleteDebt(const Partitions& partitions) {
@@ -54,8 +55,8 @@ HealthScore DeleteDebt(const Partitions& partitions) {
   const int score = Percent(static_cast<double>(std::max<int64_t>(rows - deleted, 0)),
                             static_cast<double>(rows) * (sets.empty() ? 1 : 2));
   return {"delete_debt", score,
-          std::format("{} of {} rows are deleted, by {} delete files{}", deleted, rows, deletes.size(),
-                      sets.empty() ? "" : ", some by equality")};
+          Format("{} of {} rows are deleted, by {} delete files{}", deleted, rows, deletes.size(),
+                 sets.empty() ? "" : ", some by equality")};
 }
 
 /// The share of the pairs of `files` whose ranges overlap.
@@ -92,7 +93,7 @@ HealthScore Clustering(const TableMetadata& table, const Partitions& partitions,
   }
   if (clustered.empty()) return {"clustering", std::nullopt, "it has no sort order or clustering"};
   const int share = weight == 0 ? 0 : static_cast<int>(std::lround(100 * overlap / weight));
-  return {"clustering", 100 - share, std::format("{}% of the pairs of files in a partition overlap", share)};
+  return {"clustering", 100 - share, Format("{}% of the pairs of files in a partition overlap", share)};
 }
 
 HealthScore MetadataSize(const Table& table, std::optional<SnapshotId> snapshot) {
@@ -104,8 +105,8 @@ HealthScore MetadataSize(const Table& table, std::optional<SnapshotId> snapshot)
   return {"metadata_size",
           std::min(Percent(kHarmlessBytes, static_cast<double>(bytes)),
                    Percent(fewest, static_cast<double>(manifests->size()))),
-          std::format("{} snapshots in {} KiB, and {} manifests", table.metadata().snapshots.size(), bytes >> 10,
-                      manifests->size())};
+          Format("{} snapshots in {} KiB, and {} manifests", table.metadata().snapshots.size(), bytes >> 10,
+                 manifests->size())};
 }
 
 }  // namespace

@@ -15,7 +15,7 @@
 namespace tarn {
 namespace {
 
-struct Format {
+struct Publisher {
   std::string_view name;
   std::unique_ptr<Publication> (*open)(ClientContext&, const Table&);
   void (*check)(const TableMetadata&);
@@ -26,11 +26,11 @@ struct Format {
 };
 
 // Hudi may have files rewritten, so it comes first.
-constexpr std::array<Format, 2> kFormats = {
+constexpr std::array<Publisher, 2> kFormats = {
     {{"hudi", OpenHudiPublication, CheckFitsHudi}, {"delta", OpenDeltaPublication, CheckFitsDelta}}};
 
-const Format& FormatNamed(std::string_view name) {
-  const auto* format = std::ranges::find(kFormats, name, &Format::name);
+const Publisher& FormatNamed(std::string_view name) {
+  const auto* format = std::ranges::find(kFormats, name, &Publisher::name);
   if (format == kFormats.end())
     throw Error(ErrorKind::kInvalidInput, "there is no format {:?}; use delta or hudi", name);
   return *format;
@@ -72,7 +72,7 @@ std::vector<ScanTask> TasksWithMetrics(const Table& table) {
 }  // namespace
 
 Published Publish(Site& site, const std::string& format) {
-  const Format& other = FormatNamed(format);
+  const Publisher& other = FormatNamed(format);
   Published done;
   site.Run("publish", [&](ServiceRun& run) {
     Persist([&] {
@@ -95,7 +95,7 @@ Published Publish(Site& site, const std::string& format) {
     const auto publication = other.Open(site);
     done.location = publication->root().uri();
     done.version = publication->version();
-    run.detail = std::format("{} {}", format, done.version);
+    run.detail = Format("{} {}", format, done.version);
   });
   return done;
 }
@@ -131,7 +131,7 @@ int64_t Unpublish(Site& site, const std::string& format) {
 std::vector<std::string> PublishedFormats(const TableMetadata& table) {
   std::vector<std::string> names;
   const auto property = table.properties.find(property::kPublish.key);
-  for (const Format& format : kFormats) {
+  for (const Publisher& format : kFormats) {
     if (property != table.properties.end() && Lower(property->second).contains(format.name))
       names.emplace_back(format.name);
   }
@@ -150,8 +150,8 @@ void CheckPublishable(const Table& table) {
   for (const std::string& name : PublishedFormats(table.metadata())) {
     WithContext(
         [&] {
-          return std::format("nothing was committed to table {}, which has the property '{}'", table.name(),
-                             property::kPublish.key);
+          return Format("nothing was committed to table {}, which has the property '{}'", table.name(),
+                        property::kPublish.key);
         },
         [&] { FormatNamed(name).check(table.metadata()); });
   }
@@ -159,13 +159,13 @@ void CheckPublishable(const Table& table) {
 
 std::set<std::string> PublishedFiles(const Site& site) {
   std::set<std::string> files;
-  for (const Format& format : kFormats) files.merge(format.Open(site)->Files());
+  for (const Publisher& format : kFormats) files.merge(format.Open(site)->Files());
   return files;
 }
 
 std::vector<std::string> TrimPublished(Site& site, bool all) {
   const std::set<std::string> before = PublishedFiles(site);
-  for (const Format& format : kFormats) {
+  for (const Publisher& format : kFormats) {
     if (!format.Open(site)->view()) continue;
     if (all) Publish(site, std::string(format.name));
     Persist([&] {

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/table/scan_planner.h"
 #include "tarn/table/write_snapshot.h"
@@ -59,7 +60,7 @@ CompactionCounts CompactGroups(Site& site, const CompactionJob& job) {
       if (part.rewritten_files > 0 && job.on_commit) job.on_commit(total);
     }
     if (total.abandoned_files > 0 && run.files == 0) run.outcome = "yielded";
-    run.detail = std::format("{} new files, {} abandoned", total.added_files, total.abandoned_files);
+    run.detail = Format("{} new files, {} abandoned", total.added_files, total.abandoned_files);
   });
   return total;
 }
@@ -95,7 +96,7 @@ DeleteRewriteCounts RewriteDeletes(Site& site, const std::string& branch) {
     site.Change([&](StagedTable& staged) { counts = StageDeleteRewrite(site.workshop().context, staged, branch); });
     run.files = counts->rewritten_files;
     run.bytes = counts->rewritten_bytes;
-    run.detail = std::format("{} new delete files", counts->added_files);
+    run.detail = Format("{} new delete files", counts->added_files);
   });
   return *counts;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/expiry.h"
@@ -27,10 +28,9 @@ void Compact(Site& site, UpkeepPlan& plan) {
   if (site.workshop().hooks.spark && BytesOf(plan.groups) >= property::kSparkBytes.Get(policy) &&
       !plan.avoids_partitions && !Lower(order).starts_with("hilbert")) {
     const double share = std::min(static_cast<double>(property::kDeletedPercent.Get(policy)) / 100, 1.0);
-    CompactOnSpark(site,
-                   {site.name(),
-                    order,
-                    {{"partial-progress.enabled", "true"}, {"delete-ratio-threshold", std::format("{}", share)}}});
+    CompactOnSpark(
+        site,
+        {site.name(), order, {{"partial-progress.enabled", "true"}, {"delete-ratio-threshold", Format("{}", share)}}});
     return;
   }
   std::optional<std::pair<std::optional<SnapshotId>, BusyPartitions>> busy;

@@ -45,12 +45,12 @@ class Counted {
 };
 
 std::string Head(const HttpResponse& response, bool keep_alive) {
-  std::string head = std::format("HTTP/1.1 {} {}\r\nConnection: {}\r\n", response.status,
-                                 std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
-                                 keep_alive ? "keep-alive" : "close");
+  std::string head = Format("HTTP/1.1 {} {}\r\nConnection: {}\r\n", response.status,
+                            std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
+                            keep_alive ? "keep-alive" : "close");
   for (const auto& [name, value] : response.headers) head.append(name).append(": ").append(value).append("\r\n");
   if (response.status != 204 && response.status != 304)
-    head += std::format("Content-Length: {}\r\n", response.body ? response.body->size() : 0);
+    head += Format("Content-Length: {}\r\n", response.body ? response.body->size() : 0);
   return head += "\r\n";
 }
 
@@ -103,8 +103,8 @@ class HttpServer::Listener {
 
   [[nodiscard]] std::string url() const {
     const std::string host = endpoint_.address().to_string();
-    return std::format("{}://{}:{}", tls_ ? "https" : "http", endpoint_.address().is_v6() ? '[' + host + ']' : host,
-                       endpoint_.port());
+    return Format("{}://{}:{}", tls_ ? "https" : "http", endpoint_.address().is_v6() ? '[' + host + ']' : host,
+                  endpoint_.port());
   }
 
  private:
@@ -160,7 +160,7 @@ class HttpServer::Listener {
   awaitable<void> Converse(Stream& stream) {
     if (connections_ > options_.max_connections)
       co_return co_await Refuse(stream, 503,
-                                std::format("the server is at its limit of {} connections", options_.max_connections));
+                                Format("the server is at its limit of {} connections", options_.max_connections));
     const std::string peer = beast::get_lowest_layer(stream).socket().remote_endpoint().address().to_string();
     beast::flat_buffer buffer;
     for (bool keep_alive = true; keep_alive;) {
@@ -176,11 +176,11 @@ class HttpServer::Listener {
         failure = std::get<0>(co_await http::async_read(stream, buffer, parser, asio::as_tuple));
       }
       if (failure == http::error::body_limit)
-        co_return co_await Refuse(
-            stream, 413, std::format("the request's body is over the limit of {} MiB", kMaxRequestBytes >> 20));
+        co_return co_await Refuse(stream, 413,
+                                  Format("the request's body is over the limit of {} MiB", kMaxRequestBytes >> 20));
       if (failure == http::error::header_limit)
-        co_return co_await Refuse(
-            stream, 431, std::format("the request's header is over the limit of {} KiB", kMaxHeaderBytes >> 10));
+        co_return co_await Refuse(stream, 431,
+                                  Format("the request's header is over the limit of {} KiB", kMaxHeaderBytes >> 10));
       if (failure == http::error::end_of_stream ||
           (failure && failure.category() != make_error_code(http::error::bad_method).category()))
         co_return;

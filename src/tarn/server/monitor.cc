@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 
+#include "tarn/base/format.h"
 #include "tarn/base/random.h"
 #include "tarn/catalog/ledger.h"
 #include "tarn/format/json_internal.h"
@@ -47,7 +48,7 @@ struct Monitor::State {
   void Log(bool is_fault, std::string_view members) {
     const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
     const std::string line =
-        std::format(R"({{"time":"{:%FT%T}Z","level":"{}",{}}})", now, is_fault ? "error" : "info", members);
+        Format(R"({{"time":"{:%FT%T}Z","level":"{}",{}}})", now, is_fault ? "error" : "info", members);
     const std::scoped_lock lock(mutex);
     log.append(line) += '\n';
     if (is_fault || log.size() >= kLogBufferBytes) Write();
@@ -92,16 +93,15 @@ void Monitor::Record(const HttpRequest& request, std::string_view route, std::st
   series.requests.Increment();
   series.seconds.Observe(seconds);
   const std::string_view given = request.Header("x-request-id");
-  const std::string id = IsPlainId(given) ? std::string(given) : std::format("{:016x}", state_->next_id++);
+  const std::string id = IsPlainId(given) ? std::string(given) : Format("{:016x}", state_->next_id++);
   response.headers.emplace_back("X-Request-ID", id);
   if (state_->quiet && response.status < 500) return;
   // A query may hold anything, so only the path is logged.
   const std::string_view path =
       std::string_view(request.target).substr(0, std::min<size_t>(request.target.find('?'), 1000));
-  state_->Log(
-      response.status >= 500,
-      std::format(R"("request_id":"{}","method":{},"path":{},"status":{},"ms":{:.2f}{})", id, Quoted(request.method),
-                  Quoted(path), response.status, seconds * 1000, fault.empty() ? "" : R"(,"error":)" + Quoted(fault)));
+  state_->Log(response.status >= 500, Format(R"("request_id":"{}","method":{},"path":{},"status":{},"ms":{:.2f}{})", id,
+                                             Quoted(request.method), Quoted(path), response.status, seconds * 1000,
+                                             fault.empty() ? "" : R"(,"error":)" + Quoted(fault)));
 }
 
 void Monitor::RecordRun(std::string_view table, const ServiceRun& run) {
@@ -111,8 +111,8 @@ void Monitor::RecordRun(std::string_view table, const ServiceRun& run) {
       .Increment(static_cast<double>(run.ended_ms - run.started_ms) / 1000);
   if (state_->quiet && run.outcome != "failed") return;
   state_->Log(run.outcome == "failed",
-              std::format(R"("table":{},"service":"{}","outcome":"{}","files":{},"bytes":{},"detail":{})",
-                          Quoted(table), run.service, run.outcome, run.files, run.bytes, Quoted(run.detail)));
+              Format(R"("table":{},"service":"{}","outcome":"{}","files":{},"bytes":{},"detail":{})", Quoted(table),
+                     run.service, run.outcome, run.files, run.bytes, Quoted(run.detail)));
 }
 
 void Monitor::LogFault(std::string_view fault) { state_->Log(true, R"("error":)" + Quoted(fault)); }

@@ -5,6 +5,8 @@
 #include "tarn/base/text.h"
 #include "tarn/catalog/hive_json.h"
 #include "tarn/catalog/mounts.h"
+#include "tarn/catalog/rest_json.h"
+#include "tarn/format/json_internal.h"
 #include "tarn/server/mounted_call.h"
 #include "tarn/server/storage_access.h"
 
@@ -73,7 +75,7 @@ Reply Describe(const Call& call) {
       table.storage.location.empty()
           ? StorageAccess()
           : AccessToMounted(call, call.name(), Location(table.storage.location), MountedUse::kRead);
-  return {.body = std::format(R"({{"table":{},{}}})", ToJson(table).dump(), access.members)};
+  return {.body = Format(R"({{"table":{},{}}})", ToJson(table).dump(), access.members)};
 }
 
 Reply ListPartitions(const Call& call) {

@@ -8,6 +8,8 @@
 #include "tarn/base/json.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/catalog/mounts.h"
+#include "tarn/catalog/rest_json.h"
+#include "tarn/format/json_internal.h"
 #include "tarn/format/metadata_json.h"
 #include "tarn/server/receipts.h"
 #include "tarn/server/storage_access.h"
@@ -75,7 +77,7 @@ void RequireFreshMountedFolder(const Call& call, const Namespace& space, const L
   if (call.caller().is_administrator()) return;
   call.caller().Require(Privilege::kCreate, Securable::Of(space));
   bool is_fresh = IsSealed(call.caller(), folder) &&
-                  folder.Parent() == call.catalog().ChooseLocation({space, folder.name()}, {}).Parent();
+                  folder.Parent() == call.catalog().ChooseLocation({space, std::string(folder.name())}, {}).Parent();
   if (is_fresh &&
       std::ranges::any_of(call.served().gate.roots(), [&](const Location& root) { return root.Contains(folder); }))
     call.served().store.List(folder / "metadata",
@@ -127,8 +129,8 @@ Reply CommitMounted(const Call& call, std::span<const CatalogChange> changes, Re
 }
 
 Reply ShowMounted(const LoadedTable& table, const StorageAccess& access) {
-  return {.body = std::format(R"({{"metadata-location":{},"metadata":{},{}}})", Json(table.metadata_file).dump(),
-                              SerializeTableMetadata(*table.metadata), access.members)};
+  return {.body = Format(R"({{"metadata-location":{},"metadata":{},{}}})", Json(table.metadata_file).dump(),
+                         SerializeTableMetadata(*table.metadata), access.members)};
 }
 
 }  // namespace tarn

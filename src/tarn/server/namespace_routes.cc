@@ -1,3 +1,4 @@
+#include "tarn/base/format.h"
 #include "tarn/server/call.h"
 #include "tarn/server/mounted_call.h"
 
@@ -47,8 +48,8 @@ Reply ChangeProperties(const Call& call) {
   ForEachItem(body, "removals", [&](const Json& key) { change.removals.push_back(key); });
   for (const std::string& key : change.removals) {
     if (change.updates.contains(key))
-      return Reply::Of(rest::ErrorReply{422, "UnprocessableEntityException",
-                                        std::format("property '{}' is both set and removed", key)});
+      return Reply::Of(
+          rest::ErrorReply{422, "UnprocessableEntityException", Format("property '{}' is both set and removed", key)});
     result[before.contains(key) ? "removed" : "missing"].push_back(key);
   }
   for (const auto& [key, value] : change.updates) result["updated"].push_back(key);

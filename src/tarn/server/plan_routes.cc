@@ -2,6 +2,7 @@
 // can give any page of it.
 
 #include "tarn/base/compression.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/server/call.h"
 #include "tarn/server/server_plan.h"
@@ -34,7 +35,7 @@ Table Open(const Call& call) {
 
 std::shared_ptr<const ServerPlan> Planned(const Call& call, const Table& table, const Json& request) {
   // The plan holds its metadata, so no other can come to have that address while it is cached.
-  std::string key = std::format("{} {}", static_cast<const void*>(&table.metadata()), request.dump());
+  std::string key = Format("{} {}", static_cast<const void*>(&table.metadata()), request.dump());
   if (auto known = call.served().plans.Find(key)) return known;
   auto plan = std::make_shared<const ServerPlan>(table, request);
   if (plan->tasks.size() > 1)
@@ -50,7 +51,7 @@ Json PageOf(const Call& call, const Table& table, const Json& request, size_t fi
   const size_t count = std::clamp<size_t>(kFilterBytesPerPage / plan->filter.dump().size(), 1, kTasksPerPage);
   Json page = plan->Page(first, count);
   if (first < plan->tasks.size() && plan->tasks.size() - first > count)
-    page["plan-tasks"].push_back(std::format("{}-{}", first + count, IdOf(request)));
+    page["plan-tasks"].push_back(Format("{}-{}", first + count, IdOf(request)));
   return page;
 }
 

@@ -1,6 +1,7 @@
 #include "tarn/server/receipts.h"
 
 #include "tarn/base/compression.h"
+#include "tarn/base/format.h"
 #include "tarn/catalog/rest_json.h"
 
 namespace tarn {
@@ -11,8 +12,7 @@ constexpr const char* kHeader = "idempotency-key";
 std::string KeyOf(const Call& call) { return call.caller().self().id + std::string(call.request().Header(kHeader)); }
 
 std::string Fingerprint(const HttpRequest& request) {
-  return std::format("{} {:x} {:x} {}", request.method, Crc32(request.target), Crc32(request.body),
-                     request.body.size());
+  return Format("{} {:x} {:x} {}", request.method, Crc32(request.target), Crc32(request.body), request.body.size());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The routes that are alike for tables and views, and Tarn's own for any changes.
 
 #include "tarn/access/change_rules.h"
+#include "tarn/base/format.h"
 #include "tarn/server/call.h"
 #include "tarn/server/mounted_call.h"
 #include "tarn/server/storage_access.h"
@@ -58,8 +59,8 @@ Reply Register(const Call& call) {
 Reply ChooseLocation(const Call& call) {
   const TableName name = rest::NameFromJson(call.Body());
   const Location folder = ChooseFolder(call.catalog(), call.caller(), name);
-  return {.body = std::format(R"({{"location":{},{}}})", Json(folder.uri()).dump(),
-                              AccessToNewTable(call, name.space, folder).members)};
+  return {.body = Format(R"({{"location":{},{}}})", Json(folder.uri()).dump(),
+                         AccessToNewTable(call, name.space, folder).members)};
 }
 
 Reply CommitAnything(const Call& call) {

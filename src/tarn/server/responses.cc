@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tarn/base/compression.h"
+#include "tarn/base/format.h"
 #include "tarn/format/metadata_json.h"
 #include "tarn/server/storage_access.h"
 
@@ -66,10 +67,10 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
   const std::shared_ptr<const StorageAccess> access = AccessToTable(call, reply, cached_only);
   if (!access) return std::nullopt;
   const std::string etag =
-      std::format(R"("{:x}{}{}")", std::hash<std::string>()(file), refs_only ? "-refs" : "", access->tag);
+      Format(R"("{:x}{}{}")", std::hash<std::string>()(file), refs_only ? "-refs" : "", access->tag);
   if (loads && request.Header("if-none-match").contains(etag)) return HttpResponse{304, {{"ETag", etag}}};
   const bool gzip = AcceptsGzip(request);
-  const std::string key = std::format("{:d}{:d}{} {}", refs_only, gzip, access->tag, file);
+  const std::string key = Format("{:d}{:d}{} {}", refs_only, gzip, access->tag, file);
   std::shared_ptr<const std::string> body = call.served().responses.Find(key);
   if (!body) {
     if (cached_only) return std::nullopt;
@@ -78,8 +79,7 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
       const std::string metadata =
           is_view ? SerializeViewMetadata(*files.ReadView(file)) : TableJson(files, file, refs_only);
       body = Encode(
-          std::format(R"({{"metadata-location":{},"metadata":{},{}}})", Json(file).dump(), metadata, access->members),
-          gzip);
+          Format(R"({{"metadata-location":{},"metadata":{},{}}})", Json(file).dump(), metadata, access->members), gzip);
     } catch (const Error& error) {
       // To the sender of a commit, a 4xx would mean that it has failed.
       if (!loads) throw Error(ErrorKind::kCommitUnknown, "{}", error.what());

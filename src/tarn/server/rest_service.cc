@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/server/oauth.h"
 #include "tarn/server/receipts.h"
@@ -25,7 +26,7 @@ rest::ErrorReply CurrentError() {
   } catch (const Error& error) {
     return rest::ErrorReply::Of(error);
   } catch (const Json::exception& error) {
-    return {400, "IllegalArgumentException", std::format("the request is malformed: {}", error.what())};
+    return {400, "IllegalArgumentException", Format("the request is malformed: {}", error.what())};
   } catch (const std::exception& error) {
     return {500, "ServiceFailureException", error.what()};
   }
@@ -63,7 +64,7 @@ void RefuseForeign(const HttpRequest& request) {
   const std::string_view host = request.Header("host");
   const std::string_view origin = request.Header("origin");
   if ((host.empty() || IsLoopback(host)) &&
-      (origin.empty() || origin == std::format("http://{}", host) || origin == std::format("https://{}", host)))
+      (origin.empty() || origin == Format("http://{}", host) || origin == Format("https://{}", host)))
     return;
   throw Error(
       ErrorKind::kForbidden,
@@ -200,7 +201,7 @@ Reply RestService::Config(ServedCatalog& served, const Caller& caller) const {
   return Reply::Of({{"defaults", defaults},
                     {"overrides", {{"prefix", served.settings.name}}},
                     {"endpoints", endpoints},
-                    {"idempotency-key-lifetime", std::format("PT{}M", kKeyLifetime.count())}});
+                    {"idempotency-key-lifetime", Format("PT{}M", kKeyLifetime.count())}});
 }
 
 HttpResponse RestService::Refuse(int status, const std::string& cause) {

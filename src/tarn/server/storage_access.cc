@@ -2,9 +2,8 @@
 
 // Credential vending and remote signing, as Iceberg's REST protocol spells them.
 
-#include <format>
-
 #include "tarn/access/digest.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/hive_table.h"
 #include "tarn/catalog/mounts.h"
@@ -27,8 +26,8 @@ Mode ModeFor(const Call& call) {
 }
 
 std::string PathOf(const Call& call, const Namespace& space, std::string_view kind, const std::string& name) {
-  return std::format("v1/{}/namespaces/{}/{}/{}", call.served().settings.name, UrlEncode(rows::Key(space)), kind,
-                     UrlEncode(name));
+  return Format("v1/{}/namespaces/{}/{}/{}", call.served().settings.name, UrlEncode(rows::Key(space)), kind,
+                UrlEncode(name));
 }
 
 Properties KeysAsConfig(const AwsKeys& keys) {
@@ -74,7 +73,7 @@ StorageScope ScopeOfMounted(const Call& call, const TableName& name, const Locat
   StorageScope scope{caller.self().name};
   if (folder.scheme() == "s3" && IsVendable(call, folder)) scope.folders.push_back(folder);
   if (use == MountedUse::kRead)
-    scope.write_refusal = std::format("{} is not an Iceberg table, and is only read", name.ToString());
+    scope.write_refusal = Format("{} is not an Iceberg table, and is only read", name.ToString());
   if (use == MountedUse::kTable && !caller.Has(Privilege::kModify, name.space, MountedKey(name)))
     scope.write_refusal =
         Denied(caller.self().subject(), Privilege::kModify, Securable::Of(Relation::kTable, name)).what();
@@ -158,9 +157,9 @@ std::shared_ptr<const StorageAccess> AccessToTable(const Call& call, const Reply
   }
   // A table gains a folder only with a new metadata file.
   const Caller& caller = call.caller();
-  const std::string key = std::format("{}{:d} {}\n{}\n{}", std::to_underlying(mode),
-                                      caller.Has(Privilege::kModify, name.space, call.Entry().id), caller.self().name,
-                                      name.ToString(), reply.table_file);
+  const std::string key =
+      Format("{}{:d} {}\n{}\n{}", std::to_underlying(mode), caller.Has(Privilege::kModify, name.space, call.Entry().id),
+             caller.self().name, name.ToString(), reply.table_file);
   LruCache<StorageAccess>& accesses = call.served().guard->accesses;
   if (auto known = accesses.Find(key); known && call.environment().clock.NowMs() < known->renew_ms) return known;
   if (cached_only) return nullptr;

@@ -1,4 +1,5 @@
 #include "tarn/access/change_rules.h"
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/format/metadata_json.h"
 #include "tarn/format/update_json.h"
@@ -60,8 +61,8 @@ Reply Create(const Call& call) {
     for (const char* folder : {"data", "metadata"}) MakeFolders((location / folder).path());
   }
   if (OptionalMember<bool>(body, "stage-create").value_or(false))
-    return {.body = std::format(R"({{"metadata":{},{}}})", SerializeTableMetadata(table),
-                                AccessToNewTable(call, name.space, Location(table.location)).members)};
+    return {.body = Format(R"({{"metadata":{},{}}})", SerializeTableMetadata(table),
+                           AccessToNewTable(call, name.space, Location(table.location)).members)};
   return call.Commit(change, {.vends_for = name});
 }
 

@@ -1,7 +1,5 @@
 #include "tarn/sql/access_clauses.h"
 
-#include <format>
-
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/sql/lake_catalog.h"
@@ -47,12 +45,12 @@ Securable TakeSecurable(Tokens& tokens, const std::string& current_schema) {
 
 std::string SelectRows(const Listing& listing) {
   const auto row_sql = [](const std::vector<std::string>& row) {
-    return std::format("({})", JoinEach(row, ", ", [](const std::string& text) { return Quote(text, '\''); }));
+    return Format("({})", JoinEach(row, ", ", [](const std::string& text) { return Quote(text, '\''); }));
   };
-  return std::format("SELECT * FROM (VALUES {}) AS shown({}) LIMIT {}",
-                     listing.rows.empty() ? row_sql(listing.columns) : JoinEach(listing.rows, ", ", row_sql),
-                     JoinEach(listing.columns, ", ", [](const std::string& name) { return Quote(name, '"'); }),
-                     listing.rows.size());
+  return Format("SELECT * FROM (VALUES {}) AS shown({}) LIMIT {}",
+                listing.rows.empty() ? row_sql(listing.columns) : JoinEach(listing.rows, ", ", row_sql),
+                JoinEach(listing.columns, ", ", [](const std::string& name) { return Quote(name, '"'); }),
+                listing.rows.size());
 }
 
 }  // namespace tarn

@@ -103,7 +103,7 @@ Type ColumnParser::Nested(const std::string& column) {
     do {
       const std::string name = tokens_.TakeName();
       tokens_.Accept(":");
-      type.fields.push_back(Column(std::format("{}.{}", column, name)));
+      type.fields.push_back(Column(Format("{}.{}", column, name)));
       type.fields.back().name = name;
     } while (tokens_.Accept(","));
   }
@@ -117,7 +117,7 @@ Type ColumnParser::Spatial() {
   if (!tokens_.Peek().Is("(")) return ParsePrimitiveType(name);
   std::vector<std::string> arguments;
   tokens_.List([&] { arguments.push_back(tokens_.Peek().is_name() ? tokens_.TakeName() : tokens_.TakeString()); });
-  return ParsePrimitiveType(std::format("{}({})", name, Join(arguments, ", ")));
+  return ParsePrimitiveType(Format("{}({})", name, Join(arguments, ", ")));
 }
 
 Type ColumnParser::Primitive(const std::string& column) {
@@ -125,9 +125,9 @@ Type ColumnParser::Primitive(const std::string& column) {
   if (tokens_.Accept("FIXED (")) {
     const int64_t length = tokens_.TakeInteger();
     tokens_.Expect(")");
-    return ParsePrimitiveType(std::format("fixed[{}]", length));
+    return ParsePrimitiveType(Format("fixed[{}]", length));
   }
-  if (!tokens_.Peek().is_name()) tokens_.Fail(std::format("the type of column '{}'", column));
+  if (!tokens_.Peek().is_name()) tokens_.Fail(Format("the type of column '{}'", column));
   const size_t first = tokens_.position();
   tokens_.TakeDottedName();
   if (!tokens_.Accept("PRECISION")) tokens_.Accept("VARYING");
@@ -161,18 +161,18 @@ std::string ToSql(const Type& type) {
   const auto part = [](const Field& field) { return ToSql(field.type) + (field.required ? " NOT NULL" : ""); };
   switch (type.kind) {
     case TypeKind::kUnknown: return "UNKNOWN";
-    case TypeKind::kFixed: return std::format("FIXED({})", type.size);
+    case TypeKind::kFixed: return Format("FIXED({})", type.size);
     case TypeKind::kGeometry:
     case TypeKind::kGeography: {
       const std::string name = type.kind == TypeKind::kGeometry ? "GEOMETRY" : "GEOGRAPHY";
       const std::string crs = Quote(type.crs.empty() ? "OGC:CRS84" : type.crs, '\'');
-      if (!type.edges.empty()) return std::format("{}({}, {})", name, crs, Quote(type.edges, '\''));
-      return type.crs.empty() ? name : std::format("{}({})", name, crs);
+      if (!type.edges.empty()) return Format("{}({}, {})", name, crs, Quote(type.edges, '\''));
+      return type.crs.empty() ? name : Format("{}({})", name, crs);
     }
-    case TypeKind::kList: return std::format("ARRAY<{}>", part(type.fields[0]));
-    case TypeKind::kMap: return std::format("MAP<{}, {}>", ToSql(type.fields[0].type), part(type.fields[1]));
+    case TypeKind::kList: return Format("ARRAY<{}>", part(type.fields[0]));
+    case TypeKind::kMap: return Format("MAP<{}, {}>", ToSql(type.fields[0].type), part(type.fields[1]));
     case TypeKind::kStruct:
-      return std::format("STRUCT({})", JoinEach(type.fields, ", ", [](const Field& field) { return ToSql(field); }));
+      return Format("STRUCT({})", JoinEach(type.fields, ", ", [](const Field& field) { return ToSql(field); }));
     default: return ToDuckType(type).ToString();
   }
 }

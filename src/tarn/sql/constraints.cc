@@ -1,7 +1,5 @@
 #include "tarn/sql/constraints.h"
 
-#include <format>
-
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/sql/column_definitions.h"
@@ -58,7 +56,7 @@ bool TakeConstraint(Tokens& tokens, TableDefinition& definition, const std::stri
     throw Error(ErrorKind::kAlreadyExists, "the constraint {} exists already", name);
   const bool is_named = !name.empty();
   for (int number = 1; !is_named && (name.empty() || IsTaken(definition.properties, name)); ++number)
-    name = std::format("{}_{}", Lower(column.empty() ? kind.value : column), number);
+    name = Format("{}_{}", Lower(column.empty() ? kind.value : column), number);
   const size_t first = tokens.position();
   tokens.SkipGroup();
   const std::string_view group = tokens.TextSince(first);
@@ -131,8 +129,8 @@ std::string KeySql(const Schema& schema) {
 }
 
 std::string DuplicatesSql(const Schema& schema, const std::string& relation) {
-  return std::format(R"(SELECT {0}, count(*) AS "rows" FROM {1} GROUP BY {0} HAVING count(*) > 1)", KeySql(schema),
-                     relation);
+  return Format(R"(SELECT {0}, count(*) AS "rows" FROM {1} GROUP BY {0} HAVING count(*) > 1)", KeySql(schema),
+                relation);
 }
 
 }  // namespace tarn

@@ -8,7 +8,8 @@ namespace tarn {
 CopyResult Copy(Session& session, const std::string& table, const std::string& destination) {
   CopyResult result;
   session.InTransaction([&](ClientContext& context) {
-    const StagedTable& staged = FindLakeTable(context, ParseDottedName(table)).staged();
+    const std::vector<std::string> name = ParseDottedName(table);
+    const StagedTable& staged = FindLakeTable(context, name).staged();
     result = CopyTable(context, staged.table(), staged.metadata_file(), Location(destination));
   });
   return result;

@@ -1,7 +1,6 @@
 #include "tarn/sql/dialect.h"
 
-#include <format>
-
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/duckdb.h"
 #include "tarn/sql/table_clauses.h"
@@ -133,7 +132,7 @@ class Rewriter : public Editor {
     TableDefinition checked;
     ParseTableClauses(tokens_, checked);
     if (tokens_.position() > first)
-      Replace(first, std::format("WITH ({} = {})", kClausesOption, Quote(tokens_.TextSince(first), '\'')));
+      Replace(first, Format("WITH ({} = {})", kClausesOption, Quote(tokens_.TextSince(first), '\'')));
   }
 
   /// `CALL lake.system.f(table => ...)`: `system` is a catalog to DuckDB, and `table` a reserved word.
@@ -174,7 +173,7 @@ class Rewriter : public Editor {
       tokens_.TakeName();
       if (tokens_.Peek().Is("(")) tokens_.SkipGroup();
     }
-    Replace(first, std::format("{} AT ({} => {})", tokens_.TextSince(alias), by_time ? "TIMESTAMP" : "VERSION", value));
+    Replace(first, Format("{} AT ({} => {})", tokens_.TextSince(alias), by_time ? "TIMESTAMP" : "VERSION", value));
     return true;
   }
 
@@ -186,7 +185,7 @@ class Rewriter : public Editor {
     do {
       SkipOperand();
     } while (SkipOperator());
-    return std::format("{}{}", literal ? "TIMESTAMPTZ " : "", tokens_.TextSince(first));
+    return Format("{}{}", literal ? "TIMESTAMPTZ " : "", tokens_.TextSince(first));
   }
 
   void SkipOperand() {

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "tarn/base/format.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/sql/file_columns.h"
@@ -247,7 +248,7 @@ ValueRows ManifestRows(const MetadataSubject& subject, Snapshots snapshots) {
                     {"added_snapshot_id", kBigint}};
   for (const char* content : {"data", "delete"}) {
     for (const char* status : {"added", "existing", "deleted"})
-      result.columns.emplace_back(std::format("{}_{}_files_count", status, content), kInt);
+      result.columns.emplace_back(Format("{}_{}_files_count", status, content), kInt);
   }
   result.columns.emplace_back("partition_summaries", LogicalType::LIST(SummaryType()));
   if (snapshots == Snapshots::kAll)

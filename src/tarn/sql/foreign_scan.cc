@@ -15,8 +15,8 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
   if (input.inputs[0].IsNull()) throw Error(ErrorKind::kInvalidInput, "{} takes a table's folder, not NULL", function);
   ForeignSource source{context, input.info->Cast<PathScanInfo>().services, Location(input.inputs[0].ToString())};
   const Value version = OptionOf(input, "version");
-  const Value moment = OptionOf(input, "timestamp");
-  if (!version.IsNull() && !moment.IsNull()) throw Error(ErrorKind::kInvalidInput, "give either version or timestamp");
+  const Value moment = OptionOf(input, "as_of");
+  if (!version.IsNull() && !moment.IsNull()) throw Error(ErrorKind::kInvalidInput, "give either version or as_of");
   if (!version.IsNull()) source.version = version.ToString();
   if (!moment.IsNull()) source.as_of_ms = ToEpochMs(context, moment);
   const auto foreign =
@@ -32,7 +32,7 @@ std::vector<duckdb::TableFunction> ForeignScanFunctions(TableServices& services)
   std::vector<duckdb::TableFunction> functions;
   for (const char* name : {"delta_scan", "hudi_scan"}) {
     functions.push_back(PathScanFunction(name, services, Bind));
-    functions.back().named_parameters = {{"version", LogicalType::ANY}, {"timestamp", LogicalType::ANY}};
+    functions.back().named_parameters = {{"version", LogicalType::ANY}, {"as_of", LogicalType::ANY}};
   }
   return functions;
 }

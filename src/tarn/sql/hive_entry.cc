@@ -5,6 +5,7 @@
 #include "tarn/base/error.h"
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/scan_function.h"
+#include "tarn/engine/scan_request.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/interop/catalog_table.h"
 

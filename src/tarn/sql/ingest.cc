@@ -1,6 +1,5 @@
 #include "tarn/sql/ingest.h"
 
-#include <format>
 #include <thread>
 
 #include "tarn/base/error.h"
@@ -148,8 +147,8 @@ class Ingester {
     totals_.deleted += counts.deleted;
     totals_.late += counts.late;
     if (counts.duplicates > 0)
-      notes_.push_back(std::format(
-          "replaced {} duplicate rows that another engine wrote; duplicate_keys lists any others", counts.duplicates));
+      notes_.push_back(Format("replaced {} duplicate rows that another engine wrote; duplicate_keys lists any others",
+                              counts.duplicates));
   }
 
   void RefuseOtherColumns(const std::vector<Field>& columns) const {
@@ -181,9 +180,9 @@ class Ingester {
     const std::vector<std::string> name = ParseDottedName(request_.dead_letters);
     MakeSchemaFor(session_, name);
     session_.Query(
-        std::format("CREATE TABLE IF NOT EXISTS {} (rejected_at TIMESTAMPTZ, target VARCHAR, place VARCHAR, cause "
-                    "VARCHAR, record BLOB)",
-                    QuoteDottedName(name)));
+        Format("CREATE TABLE IF NOT EXISTS {} (rejected_at TIMESTAMPTZ, target VARCHAR, place VARCHAR, cause "
+               "VARCHAR, record BLOB)",
+               QuoteDottedName(name)));
     const auto text = [](const std::string& value) {
       return IsValidUtf8(value) ? Value(value) : Value(Value::BLOB_RAW(value).ToString());
     };
@@ -195,9 +194,9 @@ class Ingester {
       connection.context->config.SetUserVariable("tarn_letters", Value::LIST(std::move(letters)));
     });
     session_.Query(
-        std::format("INSERT INTO {} BY NAME SELECT now() AS rejected_at, {} AS target, "
-                    "unnest(getvariable('tarn_letters'), recursive => true)",
-                    QuoteDottedName(name), Quote(request_.load.table, '\'')));
+        Format("INSERT INTO {} BY NAME SELECT now() AS rejected_at, {} AS target, "
+               "unnest(getvariable('tarn_letters'), recursive => true)",
+               QuoteDottedName(name), Quote(request_.load.table, '\'')));
   }
 
   /// Runs the table's policy. The records are safe whatever becomes of that.
@@ -208,12 +207,11 @@ class Ingester {
         Site site(WorkshopOf(context), name_);
         RunUpkeep(site, PlanUpkeep(site, false));
         for (const ServiceRun& run : site.runs()) {
-          if (run.outcome == "failed")
-            listener_.on_note(std::format("upkeep failed to {}: {}", run.service, run.detail));
+          if (run.outcome == "failed") listener_.on_note(Format("upkeep failed to {}: {}", run.service, run.detail));
         }
       });
     } catch (const Error& error) {
-      listener_.on_note(std::format("upkeep failed: {}", error.what()));
+      listener_.on_note(Format("upkeep failed: {}", error.what()));
     }
   }
 

@@ -1,9 +1,9 @@
 #include "tarn/sql/ingest_rows.h"
 
-#include <format>
 #include <map>
 #include <ranges>
 
+#include "tarn/base/format.h"
 #include "tarn/base/parallel.h"
 #include "tarn/engine/default_values.h"
 #include "tarn/sql/cell_writer.h"
@@ -152,8 +152,8 @@ class BlockConverter {
       const Value text = text_.data[i].GetValue(row);
       if (Value value; text.TryCastAs(context_, typed.GetType(), value, &error)) continue;
       kept[row] = false;
-      Reject(indexes_[row], std::format("column {}: {:?} does not fit type {}", column.name,
-                                        Utf8Prefix(text.ToString(), 60), ToString(column.type)));
+      Reject(indexes_[row], Format("column {}: {:?} does not fit type {}", column.name, Utf8Prefix(text.ToString(), 60),
+                                   ToString(column.type)));
     }
     return Stored(context_, typed, column, kept.size());
   }
@@ -208,7 +208,7 @@ std::vector<RowBlock> ReadRecords(ClientContext& context, const SourceBatch& bat
 
 QueriedRows::QueriedRows(Lake& lake, const SourceBatch& batch)
     : session_(lake),
-      source_(batch.parquet.empty() ? std::format("({})", batch.query) : ReadParquetSql(batch.parquet)),
+      source_(batch.parquet.empty() ? Format("({})", batch.query) : ReadParquetSql(batch.parquet)),
       place_(batch.parquet.empty() ? "'the source table'" : kParquetPlaceSql) {
   session_.WithConnection([&](duckdb::Connection& connection) {
     const auto described = connection.Prepare("FROM " + source_);
@@ -223,7 +223,7 @@ QueriedRows::QueriedRows(Lake& lake, const SourceBatch& batch)
 }
 
 void QueriedRows::Read(const RowShape& shape, const std::function<void(RowBlock&)>& visit) {
-  const std::string change = has_change_type_ ? std::format("coalesce({}::VARCHAR, '')", kChangeTypeColumn) : "''";
+  const std::string change = has_change_type_ ? Format("coalesce({}::VARCHAR, '')", kChangeTypeColumn) : "''";
   std::vector<std::string> values;
   std::vector<std::string> faults = {"NULL"};
   for (const auto& [i, column] : std::views::enumerate(shape.columns)) {
@@ -232,15 +232,15 @@ void QueriedRows::Read(const RowShape& shape, const std::function<void(RowBlock&
     const std::string value =
         given != nullptr ? Quote(given->name, '"')
                          : (shape.partial ? Value(type) : DefaultValue(column, &Field::write_default)).ToSQLString();
-    values.push_back(std::format("TRY_CAST({} AS {})", value, type.ToString()));
+    values.push_back(Format("TRY_CAST({} AS {})", value, type.ToString()));
     Field checked = column;
     checked.required &= shape.identifies[i] || !shape.partial;
     const std::string fault = MisfitSql(value, given != nullptr ? types_[given - columns_.data()] : type, checked);
     if (!fault.empty())
-      faults.push_back(shape.identifies[i] ? fault : std::format("if(upper({}) = 'DELETE', NULL, {})", change, fault));
+      faults.push_back(shape.identifies[i] ? fault : Format("if(upper({}) = 'DELETE', NULL, {})", change, fault));
   }
-  const std::string fault = std::format("coalesce({})::VARCHAR", Join(faults, ", "));
-  const std::string sql = std::format(
+  const std::string fault = Format("coalesce({})::VARCHAR", Join(faults, ", "));
+  const std::string sql = Format(
       "SELECT {0}, {1}, {2}, if({2} IS NULL, NULL, [{3}, to_json(tarn_record)::VARCHAR]) FROM {4} AS tarn_record",
       Join(values, ", "), change, fault, place_, source_);
   session_.WithConnection([&](duckdb::Connection& connection) {

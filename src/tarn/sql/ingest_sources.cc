@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <filesystem>
-#include <format>
 #include <set>
 #include <thread>
 
@@ -72,7 +71,7 @@ class FileSource final : public Source {
     return Step::kMore;
   }
 
-  std::string Lag() override { return std::format("{} files", waiting_.size()); }
+  std::string Lag() override { return Format("{} files", waiting_.size()); }
 
  private:
   struct File {
@@ -89,15 +88,15 @@ class FileSource final : public Source {
     if (file.is_local()) {
       std::error_code gone;
       if (!std::filesystem::is_regular_file(name, gone) || name.starts_with("/dev/")) return std::nullopt;
-      return Bookmark{std::format("{} {} {}", file.uri(), std::filesystem::file_size(name, gone),
-                                  std::filesystem::last_write_time(name, gone).time_since_epoch().count()),
+      return Bookmark{Format("{} {} {}", file.uri(), std::filesystem::file_size(name, gone),
+                             std::filesystem::last_write_time(name, gone).time_since_epoch().count()),
                       true};
     }
     constexpr uint64_t kTailBytes = 64 << 10;
     const auto input = session_.environment().store.Open(file);
     std::string tail(std::min(input->size(), kTailBytes), '\0');
     input->ReadAt(input->size() - tail.size(), tail);
-    return Bookmark{std::format("{} {} {}", file.uri(), input->size(), KeyHash::Of(tail, 0).high), true};
+    return Bookmark{Format("{} {} {}", file.uri(), input->size(), KeyHash::Of(tail, 0).high), true};
   }
 
   // A watched file is taken once it has stayed the same between two looks. An object in S3 appears whole.
@@ -135,8 +134,7 @@ class FileSource final : public Source {
       if (file.position != kWholeFile) waiting_.push_back(std::move(file));
     }
     if (const auto done = std::ranges::count(positions, kWholeFile); done > 0)
-      listener_.on_note(
-          std::format("the table has had {} of the files already; --again reads them all the same", done));
+      listener_.on_note(Format("the table has had {} of the files already; --again reads them all the same", done));
   }
 
   Session& session_;
@@ -168,14 +166,13 @@ class TableSource final : public Source {
     if (!IsDue(next_look_)) return Step::kMore;
     const auto head = Look();
     if (head && head != position_) {
-      const std::string changes =
-          std::format("table_changes({}, {}, {})", Quote(name_, '\''), position_.value_or(0), *head);
+      const std::string changes = Format("table_changes({}, {}, {})", Quote(name_, '\''), position_.value_or(0), *head);
       batch.query =
           position_
-              ? std::format(
+              ? Format(
                     "FROM {} WHERE _change_type <> 'UPDATE_BEFORE' ORDER BY _change_ordinal, _change_type <> 'DELETE'",
                     changes)
-              : std::format("FROM {} AT (VERSION => {})", QuoteDottedName(ParseDottedName(name_)), *head);
+              : Format("FROM {} AT (VERSION => {})", QuoteDottedName(ParseDottedName(name_)), *head);
       batch.Advance(bookmark_, std::exchange(position_, head), *head);
     }
     return until_end_ ? Step::kEnd : Step::kCommit;
@@ -183,7 +180,7 @@ class TableSource final : public Source {
 
   std::string Lag() override {
     Look();
-    return std::format("{} snapshots", behind_);
+    return Format("{} snapshots", behind_);
   }
 
  private:

@@ -1,6 +1,5 @@
 #include "tarn/sql/ingest_table.h"
 
-#include <format>
 #include <numeric>
 
 #include "tarn/base/error.h"
@@ -92,8 +91,8 @@ void IngestTable::Reconcile(std::vector<std::string>& notes) const {
     key.push_back(column->id);
   }
   if (!key.empty() && schema.identifier_field_ids.empty()) {
-    session_.Query(std::format("{} ADD PRIMARY KEY ({})", alter, JoinEach(request_.key, ", ", SqlName)));
-    notes.push_back(std::format("table {} now has the key {}", table.name(), Join(request_.key, ", ")));
+    session_.Query(Format("{} ADD PRIMARY KEY ({})", alter, JoinEach(request_.key, ", ", SqlName)));
+    notes.push_back(Format("table {} now has the key {}", table.name(), Join(request_.key, ", ")));
   } else if (!key.empty() && !std::ranges::is_permutation(key, schema.identifier_field_ids)) {
     throw Error(ErrorKind::kInvalidInput, "table {} has the key {}; leave out --key", table.name(), KeySql(schema));
   } else if (schema.identifier_field_ids.empty() && (request_.partial || request_.debezium || !order_column_.empty())) {
@@ -109,10 +108,9 @@ void IngestTable::Reconcile(std::vector<std::string>& notes) const {
                 order->second);
   if (request_.debezium && FindField(schema.fields, order_column_) == nullptr &&
       (order_column_.starts_with("source_") || order_column_ == "ts_ms"))
-    session_.Query(std::format("{} ADD COLUMN {} BIGINT", alter, SqlName(order_column_)));
-  session_.Query(
-      std::format("{} SET TBLPROPERTIES ('{}' = {})", alter, property::kOrderBy, Quote(order_column_, '\'')));
-  notes.push_back(std::format("table {} now orders its records by {}", table.name(), order_column_));
+    session_.Query(Format("{} ADD COLUMN {} BIGINT", alter, SqlName(order_column_)));
+  session_.Query(Format("{} SET TBLPROPERTIES ('{}' = {})", alter, property::kOrderBy, Quote(order_column_, '\'')));
+  notes.push_back(Format("table {} now orders its records by {}", table.name(), order_column_));
 }
 
 void IngestTable::Create(const std::vector<Field>& columns) const {
@@ -124,14 +122,14 @@ void IngestTable::Create(const std::vector<Field>& columns) const {
   if (key.empty() && (request_.partial || request_.debezium || !order_column_.empty()))
     throw Error(ErrorKind::kInvalidInput, "--order-by, --partial and --debezium need a key; pass --key");
   LoadRequest load = request_.load;
-  if (!order_column_.empty()) load.properties.push_back(std::format("{}={}", property::kOrderBy, order_column_));
-  if (request_.partial) load.properties.push_back(std::format("{}=true", property::kPartial.key));
+  if (!order_column_.empty()) load.properties.push_back(Format("{}={}", property::kOrderBy, order_column_));
+  if (request_.partial) load.properties.push_back(Format("{}=true", property::kPartial.key));
   TableDefinition checked;
   MakeSchemaFor(session_, name_);
-  session_.Query(std::format(
+  session_.Query(Format(
       "CREATE TABLE {} ({}{}){}", QuoteDottedName(name_),
       JoinEach(columns, ", ", [](const Field& column) { return Quote(column.name, '"') + ' ' + ToSql(column.type); }),
-      key.empty() ? "" : std::format(", PRIMARY KEY ({})", key), LayoutClauses(load, checked)));
+      key.empty() ? "" : Format(", PRIMARY KEY ({})", key), LayoutClauses(load, checked)));
 }
 
 void IngestTable::Define(const std::vector<Field>& columns, std::vector<std::string>& notes) const {

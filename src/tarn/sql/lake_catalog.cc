@@ -192,7 +192,7 @@ void AttachLake(duckdb::DatabaseInstance& database, Catalog& catalog, TableServi
 
   // DuckDB's own in-memory database goes, so that nothing can be created where it would not be kept.
   duckdb::Connection connection(database);
-  const auto result = connection.Query(std::format("ATTACH '' AS {0} (TYPE tarn); USE {0}", kLakeName));
+  const auto result = connection.Query(Format("ATTACH '' AS {0} (TYPE tarn); USE {0}", kLakeName));
   if (result->HasError()) throw Error(ErrorKind::kIo, "{}", result->GetErrorObject().RawMessage());
   connection.context->RunFunctionInTransaction([&] {
     auto& databases = duckdb::DatabaseManager::Get(database);
@@ -211,7 +211,7 @@ void AttachMounts(duckdb::DatabaseInstance& database, Catalog& catalog) {
     if (!std::ranges::contains(mounts, old)) connection.Query("DETACH DATABASE IF EXISTS " + Quote(old, '"'));
   }
   for (const std::string& name : mounts)
-    connection.Query(std::format("ATTACH IF NOT EXISTS '' AS {} (TYPE tarn)", Quote(name, '"')));
+    connection.Query(Format("ATTACH IF NOT EXISTS '' AS {} (TYPE tarn)", Quote(name, '"')));
 }
 
 }  // namespace tarn

@@ -52,7 +52,7 @@ std::vector<Field> DeclaredColumns(const duckdb::CreateTableInfo& info) {
 /// Tells the entries of one transaction apart.
 std::string EntryKey(const std::string& schema, const std::string& name, const StagedTable& staged,
                      const ReadPoint& point) {
-  return std::format("{}\n{}\n{}\n{}", schema, name, static_cast<const void*>(&staged.table().metadata()), point.Key());
+  return Format("{}\n{}\n{}\n{}", schema, name, static_cast<const void*>(&staged.table().metadata()), point.Key());
 }
 
 TableDefinition DefinitionOf(const duckdb::CreateTableInfo& info, std::vector<Field> columns) {
@@ -95,7 +95,7 @@ LakeTable& LakeSchema::CurrentEntry(const TableName& table_name) {
 }
 
 duckdb::CatalogEntry& LakeSchema::EntryOfView(const TableName& view_name) {
-  const std::string key = std::format("{}\nview {}", view_name.ToString(), changes().view_edits());
+  const std::string key = Format("{}\nview {}", view_name.ToString(), changes().view_edits());
   return transaction_.Entry(key, [&] { return ViewEntry(*this, changes(), view_name); });
 }
 

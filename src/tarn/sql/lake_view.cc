@@ -44,7 +44,7 @@ std::string QueryOf(const ViewVersion& version) {
   }
   const auto columns = version.summary.find(kQueryColumns);
   if (columns == version.summary.end()) return text->sql;
-  return std::format("SELECT {} FROM ({}\n)", JoinEach(Split(columns->second, ','), ", ", SqlName), text->sql);
+  return Format("SELECT {} FROM ({}\n)", JoinEach(Split(columns->second, ','), ", ", SqlName), text->sql);
 }
 
 class LakeView final : public duckdb::ViewCatalogEntry {

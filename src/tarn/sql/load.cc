@@ -46,9 +46,9 @@ class Loader {
         inputs->parquet().empty() ? "SELECT * FROM tarn_text_rows()" : SelectParquet(inputs->parquet());
 
     if (staged_ == nullptr) MakeSchemaFor(session_, name);
-    const auto count = session_.Query(
-        staged_ != nullptr ? std::format("INSERT INTO {} BY NAME {}", QuoteDottedName(name), rows)
-                           : std::format("CREATE TABLE {}{} AS {}", QuoteDottedName(name), clauses, rows));
+    const auto count =
+        session_.Query(staged_ != nullptr ? Format("INSERT INTO {} BY NAME {}", QuoteDottedName(name), rows)
+                                          : Format("CREATE TABLE {}{} AS {}", QuoteDottedName(name), clauses, rows));
     result_.rows = ParseNumber<int64_t>(count.at(0).at(0).value_or("")).value_or(0);
     return std::move(result_);
   }
@@ -87,8 +87,8 @@ class Loader {
       if (column.required && !column.write_default)
         throw Error(ErrorKind::kInvalidInput, "{} has no column {}, which is NOT NULL in table {}", file, column.name,
                     staged_->table().name());
-      result_.notes.push_back(std::format("no file has column {}, so it is {} in the new rows", column.name,
-                                          column.write_default ? "its default" : "NULL"));
+      result_.notes.push_back(Format("no file has column {}, so it is {} in the new rows", column.name,
+                                     column.write_default ? "its default" : "NULL"));
     }
   }
 
@@ -116,7 +116,7 @@ class Loader {
       for (const auto& [name, type] : std::views::zip(described->GetNames(), described->GetTypes()))
         values.push_back(CheckedValue(name, type, *FindField(columns, name)));
     });
-    return std::format("SELECT {} FROM {}", Join(values, ", "), source);
+    return Format("SELECT {} FROM {}", Join(values, ", "), source);
   }
 
   /// SQL for a Parquet column as the table's.
@@ -124,8 +124,8 @@ class Loader {
     const std::string value = Quote(name, '"');
     const std::string fault = MisfitSql(value, stored, column);
     return fault.empty() ? value
-                         : std::format("if({0} IS NULL, CAST({1} AS {2}), error(concat({3}, ': ', {0}))) AS {1}", fault,
-                                       value, ToDuckType(column.type).ToString(), kParquetPlaceSql);
+                         : Format("if({0} IS NULL, CAST({1} AS {2}), error(concat({3}, ': ', {0}))) AS {1}", fault,
+                                  value, ToDuckType(column.type).ToString(), kParquetPlaceSql);
   }
 
   Session& session_;

@@ -103,7 +103,7 @@ void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::str
 /// Files are read twice, so a pipe is first copied to a temporary file. Returns its path.
 std::string LoadInputs::Spool(const std::string& name) {
   const auto& spool = spools_.emplace_back(std::tmpfile(), std::fclose);
-  const std::string path = spool ? std::format("/dev/fd/{}", fileno(spool.get())) : "";
+  const std::string path = spool ? Format("/dev/fd/{}", fileno(spool.get())) : "";
   std::ifstream in(name, std::ios::binary);
   std::ofstream out(path, std::ios::binary);
   if (in.peek() != EOF) out << in.rdbuf();

@@ -1,7 +1,6 @@
 #include "tarn/sql/load_sql.h"
 
 #include <algorithm>
-#include <format>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
@@ -30,9 +29,9 @@ std::string LayoutClauses(const LoadRequest& request, TableDefinition& definitio
     properties.push_back(Text(property.substr(0, mark)) + " = " + Text(property.substr(mark + 1)));
   }
   std::string clauses;
-  if (!request.partition_by.empty()) clauses += std::format(" PARTITIONED BY ({}\n)", request.partition_by);
-  if (!request.sort_by.empty()) clauses += std::format(" SORTED BY ({}\n)", request.sort_by);
-  if (!properties.empty()) clauses += std::format(" WITH ({})", Join(properties, ", "));
+  if (!request.partition_by.empty()) clauses += Format(" PARTITIONED BY ({}\n)", request.partition_by);
+  if (!request.sort_by.empty()) clauses += Format(" SORTED BY ({}\n)", request.sort_by);
+  if (!properties.empty()) clauses += Format(" WITH ({})", Join(properties, ", "));
   Tokens tokens(clauses);
   ParseTableClauses(tokens, definition);
   if (!tokens.AtEnd()) tokens.Fail("columns or transforms, separated by commas");
@@ -63,34 +62,34 @@ std::vector<std::string> AddMissingColumns(StagedTable& table, const std::vector
   SchemaEditor editor(table.table().metadata());
   std::vector<std::string> notes;
   for (const ColumnName& name : editor.AddMissing(incoming))
-    notes.push_back(std::format("added column {} of type {}", Join(name, "."), ToString(editor.Get(name).type)));
+    notes.push_back(Format("added column {} of type {}", Join(name, "."), ToString(editor.Get(name).type)));
   if (!notes.empty()) table.Stage(EditMetadata([updates = editor.Finish()](const TableMetadata&) { return updates; }));
   return notes;
 }
 
 std::string ReadParquetSql(const std::vector<std::string>& files) {
-  return std::format("read_parquet([{}], union_by_name = {})",
-                     JoinEach(files, ", ", [](const std::string& file) { return Text(EscapeGlob(file)); }),
-                     files.size() > 1);
+  return Format("read_parquet([{}], union_by_name = {})",
+                JoinEach(files, ", ", [](const std::string& file) { return Text(EscapeGlob(file)); }),
+                files.size() > 1);
 }
 
 std::string MisfitSql(const std::string& value, const LogicalType& stored, const Field& column) {
   const LogicalType wanted = ToDuckType(column.type);
-  const std::string about = std::format("column {}: ", column.name);
+  const std::string about = Format("column {}: ", column.name);
   std::string cases;
   if (column.required)
-    cases += std::format(" WHEN {} IS NULL THEN {}", value, Text(about + "it is NOT NULL, and has no value"));
+    cases += Format(" WHEN {} IS NULL THEN {}", value, Text(about + "it is NOT NULL, and has no value"));
   if (stored != wanted) {
-    const std::string cast = std::format("TRY_CAST({} AS {})", value, wanted.ToString());
+    const std::string cast = Format("TRY_CAST({} AS {})", value, wanted.ToString());
     const bool inexact =
         stored.id() == LogicalTypeId::VARCHAR || column.type.kind == TypeKind::kString || wanted.IsNested();
-    const std::string changed =
-        inexact ? std::format("{} IS NULL AND {} IS NOT NULL", cast, value)
-                : std::format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, stored.ToString(), value);
-    cases += std::format(" WHEN {} THEN concat({}, {}, {})", changed, Text(about), value,
-                         Text(" does not fit type " + ToString(column.type)));
+    const std::string changed = inexact
+                                    ? Format("{} IS NULL AND {} IS NOT NULL", cast, value)
+                                    : Format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, stored.ToString(), value);
+    cases += Format(" WHEN {} THEN concat({}, {}, {})", changed, Text(about), value,
+                    Text(" does not fit type " + ToString(column.type)));
   }
-  return cases.empty() ? "" : std::format("CASE{} END", cases);
+  return cases.empty() ? "" : Format("CASE{} END", cases);
 }
 
 }  // namespace tarn

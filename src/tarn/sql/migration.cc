@@ -83,7 +83,7 @@ class Migration {
       for (const std::string& name : AllPages([&](const std::string& after, size_t limit) {
              return reader->List(Relation::kTable, Outer(space), after, limit);
            })) {
-        if (Matches(schema) || Matches(std::format("{}.{}", schema, name))) tables.push_back({{space, name}});
+        if (Matches(schema) || Matches(Format("{}.{}", schema, name))) tables.push_back({{space, name}});
       }
     }
     for (const std::string& name : AllPages([&](const std::string& after, size_t limit) {
@@ -179,8 +179,8 @@ class Migration {
                          .verify = request_.verify,
                          .dry_run = request_.dry_run});
     table.outcome = result.created ? "imported" : result.has_changed ? "updated" : "unchanged";
-    table.detail = std::format("{}: {} files adopted, {} copied, {} removed", result.format, result.adopted_files,
-                               result.copied_files, result.removed_files);
+    table.detail = Format("{}: {} files adopted, {} copied, {} removed", result.format, result.adopted_files,
+                          result.copied_files, result.removed_files);
   }
 
   Lake& lake_;

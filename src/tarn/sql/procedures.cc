@@ -2,6 +2,7 @@
 
 #include <duckdb/planner/binder.hpp>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/sql/lake_catalog.h"
 
@@ -27,7 +28,7 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
                                               duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names) {
   const auto& procedure = input.info->Cast<Definition>().procedure;
   const std::string usage =
-      std::format("call it as system.{}({})", input.table_function.name, Join(procedure.parameters, ", "));
+      Format("call it as system.{}({})", input.table_function.name, Join(procedure.parameters, ", "));
   if (input.inputs.size() > procedure.parameters.size()) throw duckdb::BinderException("too many arguments; %s", usage);
   Arguments arguments = input.inputs;
   arguments.resize(procedure.parameters.size());

@@ -98,8 +98,8 @@ ReadPoint ReadPoint::Named(const Table& table, const std::string& suffix) {
 }
 
 std::string ReadPoint::Key() const {
-  return std::format("{} {} {}", snapshot.value_or(SnapshotId{-1}), schema,
-                     destination ? destination->branch + "\n" + destination->audit_id : "");
+  return Format("{} {} {}", snapshot.value_or(SnapshotId{-1}), schema,
+                destination ? destination->branch + "\n" + destination->audit_id : "");
 }
 
 }  // namespace tarn

@@ -58,7 +58,7 @@ void AppendJsonString(std::string_view text, std::string& out) {
   for (const char c : text) {
     if (c == '"' || c == '\\') out += '\\';
     if (static_cast<unsigned char>(c) < ' ')
-      out += std::format("\\u{:04x}", static_cast<int>(c));
+      out += Format("\\u{:04x}", static_cast<int>(c));
     else
       out += c;
   }

@@ -72,8 +72,8 @@ std::string GrantHint(const std::string& message, const std::string& caller, std
       message.contains("because schema") && quoted.size() > 3)
     missed = {{quoted[3]}, quoted[1].substr(std::min(quoted[3].size() + 1, quoted[1].size()))};
   if (!missed) return "";
-  return std::format("\nIf it does, {0} lacks SELECT on it; an owner can give it with: GRANT SELECT ON {1} TO {0}",
-                     caller, Securable::Of(Relation::kTable, *missed).ToSql());
+  return Format("\nIf it does, {0} lacks SELECT on it; an owner can give it with: GRANT SELECT ON {1} TO {0}", caller,
+                Securable::Of(Relation::kTable, *missed).ToSql());
 }
 
 [[noreturn]] void ThrowAsError(const std::exception& exception, const std::string& hint) {
@@ -249,7 +249,7 @@ Completion Session::Complete(const std::string& text) {
   // A second connection keeps a failure here from spoiling the user's transaction.
   duckdb::Connection helper(*connection_->context->db);
   const auto result =
-      helper.Query(std::format("SELECT suggestion, suggestion_start FROM sql_auto_complete({})", Quote(text, '\'')));
+      helper.Query(Format("SELECT suggestion, suggestion_start FROM sql_auto_complete({})", Quote(text, '\'')));
   for (idx_t row = 0; !result->HasError() && row < result->RowCount(); ++row) {
     const auto start = result->GetValue(1, row).GetValue<idx_t>();
     if (row == 0) completion.start = start;

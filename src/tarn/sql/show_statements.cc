@@ -41,8 +41,8 @@ std::string TransformSql(const TableMetadata& table, FieldId source, const Trans
       JoinEach(table.schema().PathTo(source), ".", [](const Field* field) { return SqlName(field->name); });
   if (transform.kind == Transform::Kind::kIdentity) return column;
   const std::string name = transform.ToString();
-  return transform.width == 0 ? std::format("{}({})", name, column)
-                              : std::format("{}({}, {})", name.substr(0, name.find('[')), transform.width, column);
+  return transform.width == 0 ? Format("{}({})", name, column)
+                              : Format("{}({}, {})", name.substr(0, name.find('[')), transform.width, column);
 }
 
 std::string PartitioningSql(const TableMetadata& table) {
@@ -56,14 +56,14 @@ std::string PartitioningSql(const TableMetadata& table) {
 
 std::string OrderSql(const TableMetadata& table) {
   return JoinEach(table.sort_order().fields, ", ", [&](const SortField& field) {
-    return std::format("{} {} NULLS {}", TransformSql(table, field.source_id, field.transform),
-                       field.descending ? "DESC" : "ASC", field.nulls_first ? "FIRST" : "LAST");
+    return Format("{} {} NULLS {}", TransformSql(table, field.source_id, field.transform),
+                  field.descending ? "DESC" : "ASC", field.nulls_first ? "FIRST" : "LAST");
   });
 }
 
 /// Nothing if there are no `items`.
 std::string Clause(std::string_view name, const std::string& items) {
-  return items.empty() ? "" : std::format("\n{} ({})", name, items);
+  return items.empty() ? "" : Format("\n{} ({})", name, items);
 }
 
 }  // namespace
@@ -72,13 +72,13 @@ std::string ShowViewsStatement(ClientContext& /*context*/, Tokens& tokens) {
   tokens.Expect("SHOW VIEWS");
   std::string filter = "temporary OR (database_name = current_database() AND schema_name = current_schema())";
   if (tokens.Accept("IN") || tokens.Accept("FROM")) {
-    filter = std::format(
-        "lower({}) IN (lower(database_name), lower(schema_name), lower(database_name || '.' || schema_name))",
-        Text(Join(tokens.TakeDottedName(), ".")));
+    filter =
+        Format("lower({}) IN (lower(database_name), lower(schema_name), lower(database_name || '.' || schema_name))",
+               Text(Join(tokens.TakeDottedName(), ".")));
   }
   const std::string pattern = tokens.Accept("LIKE") ? tokens.TakeString() : "*";
   tokens.ExpectEnd();
-  return std::format(
+  return Format(
       R"(SELECT schema_name AS namespace, view_name AS "viewName", temporary AS "isTemporary" FROM duckdb_views() )"
       "WHERE NOT internal AND ({}) AND view_name ILIKE replace({}, '*', '%') ORDER BY ALL",
       filter, Text(pattern));
@@ -107,7 +107,7 @@ std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
     return entry.first == "location" || entry.first.starts_with(TableState::kKey);
   });
   const std::string settings = Clause("TBLPROPERTIES", JoinEach(properties, ",", [](const auto& entry) {
-                                        return std::format("\n  {} = {}", Text(entry.first), Text(entry.second));
+                                        return Format("\n  {} = {}", Text(entry.first), Text(entry.second));
                                       }));
   const std::string name = SqlName(relation.schema.name) + "." + SqlName(relation.name.name);
   std::string sql;
@@ -116,14 +116,14 @@ std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
     const auto column = [](const Field& field) {
       return SqlName(field.name) + (field.doc.empty() ? "" : " COMMENT " + Text(field.doc));
     };
-    sql = std::format("CREATE VIEW {} ({}){}\nAS {}", name, JoinEach(view.schema().fields, ", ", column), settings,
-                      view.version().texts.at(0).sql);
+    sql = Format("CREATE VIEW {} ({}){}\nAS {}", name, JoinEach(view.schema().fields, ", ", column), settings,
+                 view.version().texts.at(0).sql);
   } else {
     const TableMetadata& table = TableOf(relation);
-    sql = std::format(
+    sql = Format(
         "CREATE TABLE {} (\n  {}{}){}{}{}", name,
         JoinEach(table.schema().fields, ",\n  ", [](const Field& field) { return ToSql(field); }),
-        table.schema().identifier_field_ids.empty() ? "" : std::format(",\n  PRIMARY KEY ({})", KeySql(table.schema())),
+        table.schema().identifier_field_ids.empty() ? "" : Format(",\n  PRIMARY KEY ({})", KeySql(table.schema())),
         Clause("PARTITIONED BY", PartitioningSql(table)), Clause("SORTED BY", OrderSql(table)), settings);
   }
   return SelectRows({{"createtab_stmt"}, {{sql}}});

@@ -5,7 +5,6 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
 #include <duckdb/planner/tableref/bound_at_clause.hpp>
-#include <format>
 #include <ranges>
 
 #include "tarn/base/error.h"
@@ -48,7 +47,7 @@ std::string ChangesSql(size_t plan, const Schema& schema, bool has_row_ids) {
       JoinEach(SqlNames(schema.fields), ", ", [](const std::string& name) { return Quote(name, '"'); });
   const std::string identity = has_row_ids ? "_row_id" : KeySql(schema);
   const std::string paired = identity.empty() ? "false" : "min(_sign) OVER one < max(_sign) OVER one";
-  return std::format(
+  return Format(
       "SELECT {0}, if(_sign > 0, 'INSERT', 'DELETE') AS _change_type, _change_ordinal, _commit_snapshot_id FROM "
       "tarn_changed_rows({1}, false) "
       "UNION ALL SELECT {0}, if({2}, if(_sign > 0, 'UPDATE_AFTER', 'UPDATE_BEFORE'), if(_sign > 0, 'INSERT', "

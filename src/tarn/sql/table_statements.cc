@@ -41,11 +41,10 @@ std::string WithFixedColumns(Tokens& tokens, const Schema& schema, const ColumnV
   std::string values;
   for (const auto& [name, value] : fixed) {
     columns.push_back(name);
-    values += std::format(", {} AS {}", value.ToSQLString(), SqlName(name));
+    values += Format(", {} AS {}", value.ToSQLString(), SqlName(name));
   }
-  return std::format("{} SELECT *{} FROM ({}\n)",
-                     by_name ? "BY NAME" : std::format("({})", JoinEach(columns, ", ", SqlName)), values,
-                     tokens.Rest());
+  return Format("{} SELECT *{} FROM ({}\n)", by_name ? "BY NAME" : Format("({})", JoinEach(columns, ", ", SqlName)),
+                values, tokens.Rest());
 }
 
 }  // namespace
@@ -56,7 +55,7 @@ std::string CreateTableStatement(ClientContext& context, Tokens& tokens) {
                                                                             : OnCreateConflict::ERROR_ON_CONFLICT;
   if (tokens.Accept("CREATE TABLE") && tokens.Accept("IF NOT EXISTS"))
     on_conflict = OnCreateConflict::IGNORE_ON_CONFLICT;
-  std::string unchanged = std::format("{}{}", must_exist ? "CREATE OR " : "", tokens.sql());
+  std::string unchanged = Format("{}{}", must_exist ? "CREATE OR " : "", tokens.sql());
   if (!tokens.Peek().is_name()) return unchanged;
   const std::vector<std::string> name = tokens.TakeDottedName();
   if (must_exist) std::ignore = FindInLake(context, name);
@@ -107,7 +106,7 @@ std::string InsertStatement(ClientContext& context, Tokens& tokens) {
     return std::string(tokens.sql());
   }
   if (overwrites) StatementOptions::Of(context).overwrites = std::move(fixed);
-  return std::format("INSERT INTO {} {}", QuoteDottedName(name), rest);
+  return Format("INSERT INTO {} {}", QuoteDottedName(name), rest);
 }
 
 }  // namespace tarn

@@ -1,7 +1,5 @@
 #include "tarn/sql/validators.h"
 
-#include <format>
-
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/row_merger.h"
@@ -37,7 +35,7 @@ class Validator {
             StagedTable& staged)
       : name_(name), staged_(staged), table_(staged.table().metadata()), before_(staged.start()), helper_(*context.db) {
     LakeTransaction::Borrowed(*helper_.context) = changes;
-    helper_.Query(std::format("USE {}", QuoteDottedName({kLakeName, Join(name.space, ".")})));
+    helper_.Query(Format("USE {}", QuoteDottedName({kLakeName, Join(name.space, ".")})));
   }
 
   void Run() {
@@ -78,14 +76,14 @@ class Validator {
       relies_on_all_rows_ = true;
       for (const FieldId id : schema.identifier_field_ids) {
         const std::string part = KeySql({.fields = schema.fields, .identifier_field_ids = {id}});
-        Refuse("its key, which cannot be NULL", std::format("FROM {} WHERE {} IS NULL", whole, part));
+        Refuse("its key, which cannot be NULL", Format("FROM {} WHERE {} IS NULL", whole, part));
       }
       Refuse("its key, which must be unique", DuplicatesSql(schema, whole));
     }
     for (const auto& [name, condition] : WithPrefix(table_.properties, property::kCheck)) {
       const bool is_new = before_ != nullptr && IsNew(property::kCheck, name, condition);
       relies_on_all_rows_ |= is_new;
-      Check(name, condition, std::format("(FROM {} WHERE {})", whole, is_new));
+      Check(name, condition, Format("(FROM {} WHERE {})", whole, is_new));
     }
     for (const auto& [name, query] : WithPrefix(table_.properties, property::kAssertion)) {
       const bool is_new = before_ != nullptr && IsNew(property::kAssertion, name, query);
@@ -105,10 +103,10 @@ class Validator {
       paths.push_back(Quote(listed.file().path, '\''));
     const std::string staged = last.id == table_.Head()
                                    ? Quote(name_.name, '"')
-                                   : std::format("{} AT (VERSION => {})", Quote(name_.name, '"'), last.id);
+                                   : Format("{} AT (VERSION => {})", Quote(name_.name, '"'), last.id);
     // The scan opens no file whose path fails a filter.
     const std::string added =
-        std::format("(FROM {} WHERE list_position([{}]::VARCHAR[], _file) IS NOT NULL)", staged, Join(paths, ", "));
+        Format("(FROM {} WHERE list_position([{}]::VARCHAR[], _file) IS NOT NULL)", staged, Join(paths, ", "));
     for (const auto& [name, condition] : WithPrefix(table_.properties, property::kCheck)) Check(name, condition, added);
     for (const auto& [name, query] : WithPrefix(table_.properties, property::kAssertion)) {
       relies_on_all_rows_ = true;
@@ -117,23 +115,22 @@ class Validator {
   }
 
   void Check(const std::string& name, const std::string& condition, const std::string& rows) {
-    Refuse(std::format("its check {} ({})", name, condition),
-           std::format("SELECT * FROM {} AS {} WHERE NOT ({}\n)", rows, Quote(name_.name, '"'), condition));
+    Refuse(Format("its check {} ({})", name, condition),
+           Format("SELECT * FROM {} AS {} WHERE NOT ({}\n)", rows, Quote(name_.name, '"'), condition));
   }
 
   void Assert(const std::string& name, const std::string& query, const std::string& staged, const std::string& added,
               bool runs) {
     Refuse("its assertion " + name,
-           std::format(
-               "WITH staged AS NOT MATERIALIZED (FROM {}), added AS NOT MATERIALIZED (FROM {}) FROM ({}\n) WHERE {}",
-               staged, added, query, runs));
+           Format("WITH staged AS NOT MATERIALIZED (FROM {}), added AS NOT MATERIALIZED (FROM {}) FROM ({}\n) WHERE {}",
+                  staged, added, query, runs));
   }
 
   /// Throws if `query` gives any row.
   void Refuse(const std::string& what, const std::string& query) {
     duckdb::unique_ptr<duckdb::MaterializedQueryResult> result;
     try {
-      auto statements = helper_.ExtractStatements(std::format("FROM ({}\n) LIMIT {}", query, kShownRows + 1));
+      auto statements = helper_.ExtractStatements(Format("FROM ({}\n) LIMIT {}", query, kShownRows + 1));
       if (statements.size() != 1) throw Error(ErrorKind::kInvalidInput, "it is more than one statement");
       result = helper_.Query(std::move(statements[0]));
       if (result->HasError()) result->ThrowError();
@@ -144,8 +141,8 @@ class Validator {
     std::string shown;
     for (idx_t row = 0; row < std::min(result->RowCount(), kShownRows); ++row) {
       for (idx_t i = 0; i < result->ColumnCount(); ++i)
-        shown += std::format("{}{} = {}", i == 0 ? "\n  " : ", ", result->names[i],
-                             Utf8Prefix(result->GetValue(i, row).ToString(), 60));
+        shown += Format("{}{} = {}", i == 0 ? "\n  " : ", ", result->names[i],
+                        Utf8Prefix(result->GetValue(i, row).ToString(), 60));
     }
     throw Error(ErrorKind::kInvalidInput, "these rows break {}:{}{}", what, shown,
                 result->RowCount() > kShownRows ? "\n  and more" : "");

@@ -6,8 +6,6 @@
 #include <aws/core/client/UserAgent.h>
 #include <aws/core/config/EndpointResolver.h>
 
-#include <format>
-
 #include "tarn/base/error.h"
 
 namespace tarn {
@@ -44,7 +42,7 @@ std::string SourceOf(Aws::Auth::AWSCredentials& credential) {
   if (features.contains(CREDENTIALS_STS_WEB_IDENTITY_TOKEN)) return "a web identity token";
   if (features.contains(CREDENTIALS_HTTP)) return "the container's role";
   if (features.contains(CREDENTIALS_IMDS)) return "the instance's role";
-  return std::format("the AWS profile '{}'", Aws::Auth::GetConfigProfileName());
+  return Format("the AWS profile '{}'", Aws::Auth::GetConfigProfileName());
 }
 
 }  // namespace
@@ -68,8 +66,8 @@ AwsAccount::AwsAccount(const std::string& profile) {
     credentials_ = std::make_shared<Aws::Auth::AnonymousAWSCredentialsProvider>();
     origin_ = "no credential was found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
   } else {
-    origin_ = "the credential came from " +
-              (profile.empty() ? SourceOf(found) : std::format("the AWS profile '{}'", profile));
+    origin_ =
+        "the credential came from " + (profile.empty() ? SourceOf(found) : Format("the AWS profile '{}'", profile));
   }
 }
 

@@ -138,7 +138,7 @@ class LocalOutput final : public OutputFile {
 std::unique_ptr<LocalOutput> Draft(const Location& file, std::string_view bytes) {
   const std::string folder = FolderOf(LocalPath(file));
   MakeFolders(folder);
-  auto draft = std::make_unique<LocalOutput>(std::format("{}/.{}.tmp", folder, SystemRandom().Uuid()));
+  auto draft = std::make_unique<LocalOutput>(Format("{}/.{}.tmp", folder, SystemRandom().Uuid()));
   draft->Write(bytes);
   return draft;
 }

@@ -49,7 +49,7 @@ std::string_view Location::name() const { return std::string_view(uri_).substr(u
 
 Location Location::Parent() const { return Location(uri_.substr(0, uri_.rfind('/') + 1)); }
 
-Location Location::operator/(std::string_view child) const { return Location(std::format("{}/{}", uri_, child)); }
+Location Location::operator/(std::string_view child) const { return Location(Format("{}/{}", uri_, child)); }
 
 bool Location::Contains(const Location& other) const {
   if (other == *this) return true;

@@ -183,20 +183,20 @@ class S3Client::Connection {
   [[noreturn]] void Fail(std::string_view action, const Location& file, const S3Error& error) const {
     const Status status = error.GetResponseCode();
     const std::string& code = error.GetExceptionName();
-    std::string cause = code.empty() ? error.GetMessage() : std::format("{} ({})", error.GetMessage(), code);
+    std::string cause = code.empty() ? error.GetMessage() : Format("{} ({})", error.GetMessage(), code);
     const auto region = error.GetResponseHeaders().find("x-amz-bucket-region");
     if (status == Status::PRECONDITION_FAILED) {
       cause = "it was replaced while it was being read; run the statement again";
     } else if (status == Status::FORBIDDEN || status == Status::UNAUTHORIZED || code.contains("Token")) {
       cause += "; " + account_.origin();
     } else if (region != error.GetResponseHeaders().end() && status != Status::NOT_FOUND && AttemptsFor(error) == 1) {
-      cause += std::format("; the bucket is in {}, so check AWS_REGION", region->second);
+      cause += Format("; the bucket is in {}, so check AWS_REGION", region->second);
     } else if (code == "NoSuchBucket") {
       cause += "; create the bucket, or correct its name";
     } else if (AttemptsFor(error) == kAttemptsUnanswered) {
       cause += "; check the network and AWS_ENDPOINT_URL";
     } else if (AttemptsFor(error) > 1) {
-      cause += std::format("; gave up after {} attempts", kAttempts);
+      cause += Format("; gave up after {} attempts", kAttempts);
     }
     const bool absent = status == Status::NOT_FOUND && code != "NoSuchBucket" && code != "NoSuchUpload";
     throw Error(absent ? ErrorKind::kNotFound : ErrorKind::kIo, "{} failed for {}: {}", action, file.uri(), cause);
@@ -225,7 +225,7 @@ S3Client::~S3Client() = default;
 FileTail S3Client::GetTail(const Location& file, uint64_t bytes) const {
   if (KeyOf(file).empty()) throw Error(ErrorKind::kNotFound, "{} is a bucket, not a file", file.uri());
   auto request = About<model::GetObjectRequest>(file);
-  request.SetRange(std::format("bytes=-{}", bytes));
+  request.SetRange(Format("bytes=-{}", bytes));
   const auto outcome = connection_->Attempt(&Sdk::GetObject, request);
   if (!outcome.IsSuccess()) {
     if (outcome.GetError().GetResponseCode() == Status::REQUESTED_RANGE_NOT_SATISFIABLE) return {};  // It is empty.
@@ -243,7 +243,7 @@ FileTail S3Client::GetTail(const Location& file, uint64_t bytes) const {
 
 std::string S3Client::GetRange(const Location& file, const std::string& version, ByteRange range) const {
   auto request = About<model::GetObjectRequest>(file);
-  request.SetRange(std::format("bytes={}-{}", range.begin, range.end - 1));
+  request.SetRange(Format("bytes={}-{}", range.begin, range.end - 1));
   if (!version.empty()) request.SetIfMatch(version);
   std::string bytes = BodyOf(connection_->Call(&Sdk::GetObject, request, file));
   if (bytes.size() != range.size())
@@ -331,7 +331,7 @@ S3Client::Page S3Client::List(const Location& folder, const std::string& page) c
   Page found{.next = result.GetIsTruncated() ? result.GetNextContinuationToken() : ""};
   for (const model::Object& object : result.GetContents()) {
     if (!object.GetKey().ends_with('/'))  // Some tools mark folders with empty objects.
-      found.files.push_back({Location(std::format("s3://{}/{}", folder.bucket(), object.GetKey())), object.GetSize(),
+      found.files.push_back({Location(Format("s3://{}/{}", folder.bucket(), object.GetKey())), object.GetSize(),
                              object.GetLastModified().Millis()});
   }
   return found;

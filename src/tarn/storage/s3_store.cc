@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <format>
 #include <ranges>
 
 #include "tarn/base/error.h"
@@ -123,7 +122,7 @@ S3Store::Client S3Store::client(const std::shared_ptr<Delegation>& delegation) {
   const S3Settings settings = delegation ? delegation->settings() : settings_;
   const std::scoped_lock lock(mutex_);
   // A client holds its delegation, so no other can come to have that address while it is cached.
-  const std::string key = delegation ? std::format("{}", static_cast<void*>(delegation.get())) : "";
+  const std::string key = delegation ? Format("{}", static_cast<void*>(delegation.get())) : "";
   Client found = delegation ? delegated_clients_.Find(key) : own_client_;
   if (found) return found;
   found = std::make_shared<const S3Client>(settings, delegation, clock_, random_);

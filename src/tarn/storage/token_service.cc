@@ -7,8 +7,6 @@
 #include <aws/sts/model/AssumeRoleRequest.h>
 #include <aws/sts/model/AssumeRoleResult.h>
 
-#include <format>
-
 #include "tarn/base/error.h"
 
 namespace tarn {
@@ -27,7 +25,7 @@ class TokenService::Client final : public Aws::Client::AWSXMLClient {
 };
 
 TokenService::TokenService(const AwsAccount& account, const std::string& endpoint, const std::string& region)
-    : account_(account), endpoint_(endpoint.empty() ? std::format("https://sts.{}.amazonaws.com", region) : endpoint) {
+    : account_(account), endpoint_(endpoint.empty() ? Format("https://sts.{}.amazonaws.com", region) : endpoint) {
   Aws::Client::ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   configuration.region = region;
   configuration.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(3);

@@ -12,7 +12,7 @@ constexpr std::string_view kSourceKey = "source-snapshot-id";
 constexpr std::string_view kPublishedKey = "published-wap-id";
 
 void CheckNotApplied(const TableMetadata& table, const Snapshot& picked) {
-  const std::string id = std::format("{}", picked.id);
+  const std::string id = Format("{}", picked.id);
   const std::string_view audit_id = picked.Summary(kAuditIdKey);
   for (const Snapshot* ancestor : Ancestry(table, table.Head())) {
     const bool same_write = !audit_id.empty() && (ancestor->Summary(kAuditIdKey) == audit_id ||
@@ -32,7 +32,7 @@ FileChanges ChangesOf(const Table& table, const Snapshot& picked) {
                 "whole partitions can be; run its statement again",
                 picked.id);
   }
-  FileChanges changes{.summary = {{std::string(kSourceKey), std::format("{}", picked.id)}},
+  FileChanges changes{.summary = {{std::string(kSourceKey), Format("{}", picked.id)}},
                       .removed = FilesChangedBy(table, picked, EntryStatus::kDeleted)};
   if (const std::string_view audit_id = picked.Summary(kAuditIdKey); !audit_id.empty())
     changes.summary.emplace(kPublishedKey, audit_id);
@@ -85,7 +85,7 @@ SnapshotId StagedSnapshot(const TableMetadata& table, const std::string& audit_i
   if (found.size() > 1)
     throw Error(ErrorKind::kInvalidInput,
                 "snapshots {} were all staged as '{}'; use system.cherrypick_snapshot on each",
-                JoinEach(found, ", ", [](SnapshotId id) { return std::format("{}", id); }), audit_id);
+                JoinEach(found, ", ", [](SnapshotId id) { return Format("{}", id); }), audit_id);
   return found[0];
 }
 

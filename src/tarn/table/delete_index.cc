@@ -35,8 +35,7 @@ DeleteIndex::DeleteIndex(const TableMetadata& table, const std::vector<ListedFil
     std::shared_ptr<EqualityDeletes>& set = equality_[partition][columns];
     if (!set)
       set = std::make_shared<EqualityDeletes>(
-          std::format("{} {}", columns | std::views::transform([](FieldId id) { return Raw(id); }), partition),
-          columns);
+          Format("{} {}", columns | std::views::transform([](FieldId id) { return Raw(id); }), partition), columns);
     set->files.push_back(listed);
     set->newest_sequence_number = std::max(set->newest_sequence_number, listed.entry->sequence_number);
   }

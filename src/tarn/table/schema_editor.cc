@@ -124,7 +124,7 @@ void SchemaEditor::CheckUnused(const FieldPath& path) const {
     const FieldId id = part.back()->id;
     for (const PartitionField& field : table_.spec().fields) {
       if (field.source_id != id || field.transform.kind == Transform::Kind::kVoid) continue;
-      Refuse("drop", path, std::format("partition field '{}' uses it; drop that field first", field.name));
+      Refuse("drop", path, Format("partition field '{}' uses it; drop that field first", field.name));
     }
     if (std::ranges::contains(table_.sort_order().fields, id, &SortField::source_id))
       Refuse("drop", path, "the sort order uses it; change that first, with WRITE ORDERED BY or WRITE UNORDERED");
@@ -177,9 +177,9 @@ void SchemaEditor::Widen(const ColumnName& name, Type type) {
   CheckOutsideKeys("change", path);
   if (!Promotes(field.type, type)) {
     Refuse("change", path,
-           std::format("{} does not widen to {}; int widens to long, float to double, and a decimal to more digits at "
-                       "the same scale",
-                       ToString(field.type), ToString(type)));
+           Format("{} does not widen to {}; int widens to long, float to double, and a decimal to more digits at "
+                  "the same scale",
+                  ToString(field.type), ToString(type)));
   }
   AssignFieldIds(type.fields, last_id_);
   field.type = std::move(type);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tarn/base/format.h"
 #include "tarn/base/text.h"
 
 namespace tarn {
@@ -45,7 +46,7 @@ Properties SnapshotSummary::Build(const Snapshot* parent) const {
     if (change.removed > 0) summary[(of_data ? "deleted-" : "removed-") + name] = std::to_string(change.removed);
   }
   for (const std::string_view name : kTotals) {
-    const std::string key = std::format("total-{}", name);
+    const std::string key = Format("total-{}", name);
     std::optional<int64_t> before = 0;
     if (parent != nullptr)
       before = parent->summary.contains(key) ? ParseNumber<int64_t>(parent->summary.at(key)) : std::nullopt;

@@ -43,8 +43,8 @@ Table Table::ConfinedTo(std::vector<Location> folders) const {
 Location Table::Resolve(const std::string& path) const {
   if (confined_to_) LocationGate::CheckInside(path, *confined_to_);
   if (!moved_to_) return Location(path);
-  const std::string file = std::format("/{}", Bare(path));
-  const std::string root = Bare(metadata_->location).empty() ? "/" : std::format("/{}/", Bare(metadata_->location));
+  const std::string file = Format("/{}", Bare(path));
+  const std::string root = Bare(metadata_->location).empty() ? "/" : Format("/{}/", Bare(metadata_->location));
   if (file.starts_with(root)) return *moved_to_ / file.substr(root.size());
   // A table that was moved before, or renamed, has files under other locations too.
   for (const char* folder : {"/metadata/", "/data/"}) {
@@ -54,7 +54,7 @@ Location Table::Resolve(const std::string& path) const {
 }
 
 Location Table::NewFile(std::string_view folder, std::string_view suffix) const {
-  return Resolve(metadata_->location) / std::format("{}/{}{}", folder, environment().random.Uuid(), suffix);
+  return Resolve(metadata_->location) / Format("{}/{}{}", folder, environment().random.Uuid(), suffix);
 }
 
 void Table::ReadFile(const std::string& path, const std::function<void(std::string_view)>& decode) const {
@@ -91,8 +91,8 @@ ManifestList Table::Manifests(std::optional<SnapshotId> snapshot) const {
 
 ManifestEntries Table::Entries(const ManifestFile& manifest, const MetricsSelection& selection) const {
   // Entries inherit sequence numbers and row ids, which differ between attempts at one commit.
-  std::string key = std::format("{}:{}:{}", manifest.sequence_number, manifest.first_row_id.value_or(-1),
-                                Resolve(manifest.path).uri());
+  std::string key =
+      Format("{}:{}:{}", manifest.sequence_number, manifest.first_row_id.value_or(-1), Resolve(manifest.path).uri());
   if (selection) key += '\n' + JoinEach(*selection, ",", [](FieldId id) { return std::to_string(Raw(id)); });
   if (ManifestEntries cached = services_->manifests.Find(key)) return cached;
   auto entries = std::make_shared<std::vector<ManifestEntry>>();

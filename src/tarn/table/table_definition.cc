@@ -30,7 +30,7 @@ std::vector<PartitionField> KeepPositions(const PartitionSpec& current, std::vec
       wanted.erase(kept);
     } else if (field.transform.kind != Transform::Kind::kVoid) {
       field.transform = {.kind = Transform::Kind::kVoid};
-      field.name = std::format("{}_{}", field.name, field.id);
+      field.name = Format("{}_{}", field.name, field.id);
     }
     fields.push_back(std::move(field));
   }
@@ -75,7 +75,7 @@ PartitionSpec NextSpec(const TableMetadata& table, const Schema& schema, const s
     const auto in_spec = [&](const PartitionSpec& other) { return std::ranges::any_of(other.fields, clashes); };
     if (wanted.name.empty() && field.transform.width > 0 &&
         (in_spec(spec) || std::ranges::any_of(table.specs, in_spec)))
-      field.name += std::format("_{}", field.transform.width);
+      field.name += Format("_{}", field.transform.width);
     spec.fields.push_back(std::move(field));
   }
   if (table.format_version == 1 && !table.specs.empty())

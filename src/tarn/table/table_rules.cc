@@ -1,7 +1,6 @@
 #include "tarn/table/table_rules.h"
 
 #include <algorithm>
-#include <format>
 #include <set>
 
 #include "tarn/base/compression.h"
@@ -45,16 +44,15 @@ std::optional<KeyRules> KeyRules::Of(const TableMetadata& table, const Schema& s
     if (key != property::kOrderBy && !key.starts_with(property::kMergeColumn)) throw refuse("is unknown");
     const std::string column_name = key == property::kOrderBy ? value : key.substr(property::kMergeColumn.size());
     const Field* column = FindField(schema.fields, column_name);
-    if (column == nullptr) throw refuse(std::format("names the column '{}', which the table lacks", column_name));
+    if (column == nullptr) throw refuse(Format("names the column '{}', which the table lacks", column_name));
     if (std::ranges::contains(rules.key, column->id)) throw refuse("names a column of the key");
     if (key != property::kOrderBy)
       rules.expressions[column->id] = value;
     else if (CanOrder(column->type))
       rules.order = column->id;
     else
-      throw refuse(
-          std::format("names a column of type {}, where it takes a number of up to 18 digits, a date or a time",
-                      ToString(column->type)));
+      throw refuse(Format("names a column of type {}, where it takes a number of up to 18 digits, a date or a time",
+                          ToString(column->type)));
   }
   return rules;
 }

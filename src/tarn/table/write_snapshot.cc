@@ -73,7 +73,7 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
   manifests.append_range(editor.Remove(*base.Manifests(parent), changes_.removed, changes_.referenced));
   manifests = changes_.relist ? editor.Relist(manifests, changes_.relist) : editor.Merge(manifests);
 
-  const Location list = base.NewFile("metadata", std::format("-snap-{}.avro", id_));
+  const Location list = base.NewFile("metadata", Format("-snap-{}.avro", id_));
   Snapshot snapshot{.id = id_,
                     .parent_id = parent,
                     .sequence_number = table.format_version == 1 ? 0 : table.last_sequence_number + 1,
