@@ -1,11 +1,13 @@
 #include "tarn/engine/table_mutation.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
 #include "tarn/data/position_deletes.h"
 #include "tarn/engine/file_scan.h"
+#include "tarn/table/compaction_plan.h"
 
 namespace tarn {
 
@@ -68,17 +70,24 @@ void TableMutation::DeleteRows(FileChanges& changes) {
     Positions all = request.position_deletes.DeletedRows(task) | fresh;
     const bool has_rows_left = std::cmp_less(all.cardinality(), task.data.file().record_count);
     std::optional<ContentFile> delete_file;
+    ScanTask standing{task.data};
+    if (has_rows_left && !rewrite)
+      standing.deletes = StandingDeletes(table.metadata(), task, static_cast<int64_t>(fresh.cardinality()));
+    all -= request.position_deletes.DeletedRows(standing);
     if (has_rows_left && rewrite)
       FileScan(request, task, 0, {.except = &fresh}).ForEachChunk([&](DataChunk& rows) { Append(lane, rows); });
     else if (has_rows_left && version >= 3)
       vectors.Add(task.data.file(), std::move(all));
-    else if (has_rows_left)
+    else if (has_rows_left && !all.isEmpty())
       delete_file = WritePositionDeletes(table, task.data.file(), all, *written_);
     const std::scoped_lock lock(mutex);
     (has_rows_left && !rewrite ? changes.referenced : changes.removed).push_back(task.data);
     if (delete_file) changes.added.push_back(std::move(*delete_file));
-    // Deletes of this file alone are now absorbed or moot. Those shared with other files stay.
-    task.CollectOwnDeletes(changes.removed);
+    // Its other own deletes are now absorbed or moot. Those shared with other files stay.
+    std::ranges::copy_if(task.deletes, std::back_inserter(changes.removed), [&](const ListedFile& listed) {
+      return listed.file().SingleTarget() != nullptr &&
+             !std::ranges::contains(standing.deletes, listed.entry, &ListedFile::entry);
+    });
   };
 
   std::vector<const Positions*> fresh;

@@ -69,7 +69,7 @@ void PlanRewrites(Site& site, bool eager, int64_t now_ms, UpkeepPlan& plan) {
   std::set<std::string> scattered;
   std::set<const EqualityDeletes*> sets;
   for (const ScanTask& task : tasks) {
-    if (!HasScatteredDeletes(metadata, task)) continue;
+    if (!HasScatteredDeletes(metadata, task) || HasLayeredDeletes(metadata, task)) continue;
     for (const ListedFile& listed : task.deletes) scattered.insert(listed.file().Key());
     for (const auto& set : task.equality_deletes) {
       if (!sets.insert(set.get()).second) continue;

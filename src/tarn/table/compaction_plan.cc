@@ -12,6 +12,14 @@
 namespace tarn {
 namespace {
 
+int64_t PositionsIn(const ListedFile& deletes) { return deletes.file().record_count; }
+
+bool Dwarfs(const ListedFile& deletes, int64_t positions) {
+  constexpr int64_t kFewPositions = 16'384;
+  constexpr int64_t kFactor = 4;
+  return PositionsIn(deletes) > kFewPositions && PositionsIn(deletes) / kFactor >= positions;
+}
+
 constexpr std::array<std::string_view, 8> kOptions = {
     "target-file-size-bytes",    "min-file-size-bytes",   "max-file-size-bytes",    "min-input-files",
     "max-file-group-size-bytes", "delete-file-threshold", "delete-ratio-threshold", "rewrite-all"};
@@ -129,6 +137,24 @@ bool HasScatteredDeletes(const TableMetadata& table, const ScanTask& task) {
            return listed.file().SingleTarget() == nullptr ||
                   (table.format_version >= 3 && !listed.file().is_deletion_vector());
          });
+}
+
+std::vector<ListedFile> StandingDeletes(const TableMetadata& table, const ScanTask& task, int64_t fresh) {
+  std::vector<ListedFile> own;
+  if (table.format_version < 3) task.CollectOwnDeletes(own);
+  std::ranges::sort(own, std::greater(), PositionsIn);
+  for (; !own.empty() && !Dwarfs(own.back(), fresh); own.pop_back()) fresh += PositionsIn(own.back());
+  return own;
+}
+
+bool HasLayeredDeletes(const TableMetadata& table, const ScanTask& task) {
+  std::vector<ListedFile> own;
+  task.CollectOwnDeletes(own);
+  std::ranges::sort(own, std::greater(), PositionsIn);
+  return table.format_version < 3 && task.equality_deletes.empty() && own.size() == task.deletes.size() &&
+         std::ranges::all_of(
+             own | std::views::pairwise,
+             [](const auto& pair) { return Dwarfs(std::get<0>(pair), PositionsIn(std::get<1>(pair))); });
 }
 
 std::vector<ListedFile> DanglingDeletes(const Table& table, std::optional<SnapshotId> snapshot,

@@ -38,6 +38,12 @@ using FileGroup = std::vector<ScanTask>;
 /// Whether its deletes are anything but one file or vector of its own, of the kind that the table now writes.
 [[nodiscard]] bool HasScatteredDeletes(const TableMetadata& table, const ScanTask& task);
 
+/// Those of a data file's own delete files that are too large to be worth writing again for `fresh` more positions.
+[[nodiscard]] std::vector<ListedFile> StandingDeletes(const TableMetadata& table, const ScanTask& task, int64_t fresh);
+
+/// Whether its deletes are as StandingDeletes leaves them: a few files, each much larger than the next.
+[[nodiscard]] bool HasLayeredDeletes(const TableMetadata& table, const ScanTask& task);
+
 /// The delete files of `snapshot` that reach none of `tasks`, which are all its data files.
 [[nodiscard]] std::vector<ListedFile> DanglingDeletes(const Table& table, std::optional<SnapshotId> snapshot,
                                                       const std::vector<ScanTask>& tasks);
