@@ -16,7 +16,7 @@ endfunction()
 
 tarn_tests(tarn_unit_tests FOLDERS storage format catalog table LIBRARIES tarn_server SQLiteCpp)
 tarn_tests(tarn_session_tests FOLDERS sql LIBRARIES tarn_sql)
-target_precompile_headers(tarn_unit_tests PRIVATE ../src/tarn/base/precompiled.h <gtest/gtest.h>)
+target_precompile_headers(tarn_unit_tests PRIVATE <tarn/base/precompiled.h> <gtest/gtest.h>)
 target_precompile_headers(tarn_session_tests REUSE_FROM tarn_unit_tests)
 
 add_executable(tarn_sql_runner support/sql_runner.cc)
