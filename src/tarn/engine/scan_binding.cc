@@ -109,7 +109,7 @@ idx_t ScanBinding::EstimateRows() const {
     return static_cast<idx_t>(MatchingRows() * (std::ranges::all_of(filter_.children, is_list) ? 1 : 5));
   }
   // Planning before the filters arrive would read every manifest.
-  const Properties& summary = source_->table.metadata().snapshot(*source_->snapshot).summary;
+  const Properties& summary = *source_->table.metadata().snapshot(*source_->snapshot).summary;
   const auto total = summary.find("total-records");
   return total == summary.end() ? 1 : ParseNumber<idx_t>(total->second).value_or(1);
 }

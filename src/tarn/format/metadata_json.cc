@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/compression.h"
+#include "tarn/base/text.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn {
@@ -47,7 +48,7 @@ Snapshot SnapshotFromJson(const Json& json) {
                     .sequence_number = OptionalMember<int64_t>(json, "sequence-number").value_or(0),
                     .timestamp_ms = json.at("timestamp-ms"),
                     .manifest_list = OptionalMember<std::string>(json, "manifest-list").value_or(""),
-                    .summary = PropertiesFromJson(json, "summary"),
+                    .summary = SharedSummary(PropertiesFromJson(json, "summary")),
                     .schema_id = OptionalMember<SchemaId>(json, "schema-id"),
                     .first_row_id = OptionalMember<int64_t>(json, "first-row-id"),
                     .added_rows = OptionalMember<int64_t>(json, "added-rows")};
@@ -55,18 +56,27 @@ Snapshot SnapshotFromJson(const Json& json) {
   return snapshot;
 }
 
-Json ToJson(const Snapshot& snapshot) {
+namespace {
+
+Json WithoutSummary(const Snapshot& snapshot) {
   Json json = {{"snapshot-id", snapshot.id}, {"timestamp-ms", snapshot.timestamp_ms}};
   SetIfPresent(json, "parent-snapshot-id", snapshot.parent_id);
   SetIfPresent(json, "schema-id", snapshot.schema_id);
   SetIfPresent(json, "first-row-id", snapshot.first_row_id);
   SetIfPresent(json, "added-rows", snapshot.added_rows);
-  if (!snapshot.summary.empty()) json["summary"] = snapshot.summary;
   if (snapshot.manifest_list.empty()) {
     json["manifests"] = snapshot.manifests;
   } else {
     json["manifest-list"] = snapshot.manifest_list;
   }
+  return json;
+}
+
+}  // namespace
+
+Json ToJson(const Snapshot& snapshot) {
+  Json json = WithoutSummary(snapshot);
+  if (!snapshot.summary->empty()) json["summary"] = *snapshot.summary;
   return json;
 }
 
@@ -154,12 +164,20 @@ TableMetadata TableFromJson(const Json& json) {
 
 namespace {
 
+/// Adds a member, whose value is JSON already, to the text of an object that has others.
+void AddMember(std::string& object, std::string_view key, std::string_view value) {
+  object.back() = ',';
+  object.append("\"").append(key).append("\":").append(value) += '}';
+}
+
+std::string SnapshotText(const Snapshot& snapshot, int format_version) {
+  std::string text = WithoutSummary(snapshot).dump();
+  if (format_version > 1) AddMember(text, "sequence-number", std::to_string(snapshot.sequence_number));
+  if (!snapshot.summary->empty()) AddMember(text, "summary", snapshot.summary.json());
+  return text;
+}
+
 void WriteHistory(const TableMetadata& table, Json& json) {
-  Json& snapshots = json["snapshots"] = Json::array();
-  for (const Snapshot& snapshot : table.snapshots) {
-    snapshots.push_back(ToJson(snapshot));
-    if (table.format_version > 1) snapshots.back()["sequence-number"] = snapshot.sequence_number;
-  }
   json["current-snapshot-id"] = table.Head().value_or(SnapshotId{-1});
   Json& refs = json["refs"] = Json::object();
   for (const auto& [name, ref] : table.refs) refs[name] = ToJson(ref);
@@ -207,7 +225,10 @@ std::string SerializeTableMetadata(const TableMetadata& table) {
   for (const StatisticsFile& file : table.statistics) json["statistics"].push_back(ParseJson(file.json));
   for (const StatisticsFile& file : table.partition_statistics)
     json["partition-statistics"].push_back(ParseJson(file.json));
-  return json.dump();
+  std::string text = json.dump();
+  const auto describe = [&](const Snapshot& snapshot) { return SnapshotText(snapshot, table.format_version); };
+  AddMember(text, "snapshots", '[' + JoinEach(table.snapshots, ",", describe) + ']');
+  return text;
 }
 
 }  // namespace tarn

@@ -1,10 +1,12 @@
 #include "tarn/format/table_metadata.h"
 
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 #include <unordered_map>
 
 #include "tarn/base/error.h"
+#include "tarn/base/json.h"
 
 namespace tarn {
 namespace {
@@ -19,9 +21,30 @@ const T& Require(const std::vector<T>& items, Key id, std::string_view what) {
 
 }  // namespace
 
+struct SharedSummary::Shared {
+  Properties entries;
+  std::once_flag spelt;
+  std::string json;
+};
+
+SharedSummary::SharedSummary(Properties entries) : shared_(std::make_shared<Shared>(std::move(entries))) {}
+
+SharedSummary::Shared& SharedSummary::shared() const {
+  static Shared none;
+  return shared_ ? *shared_ : none;
+}
+
+const Properties& SharedSummary::operator*() const { return shared().entries; }
+
+const std::string& SharedSummary::json() const {
+  Shared& state = shared();
+  std::call_once(state.spelt, [&] { state.json = Json(state.entries).dump(); });
+  return state.json;
+}
+
 std::string_view Snapshot::Summary(std::string_view key) const {
-  const auto found = summary.find(key);
-  return found == summary.end() ? std::string_view() : found->second;
+  const auto found = summary->find(key);
+  return found == summary->end() ? std::string_view() : found->second;
 }
 
 const Schema& TableMetadata::schema(SchemaId id) const { return Require(schemas, id, "schema"); }

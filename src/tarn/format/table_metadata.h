@@ -19,6 +19,25 @@ inline constexpr int kDefaultFormatVersion = 2;
 inline constexpr int kMaxFormatVersion = 3;
 inline constexpr std::string_view kMainBranch = "main";
 
+/// A snapshot's summary. Each version of a table repeats the snapshots before it, so copies share one.
+class SharedSummary {
+ public:
+  SharedSummary() = default;
+  explicit SharedSummary(Properties entries);
+
+  [[nodiscard]] const Properties& operator*() const;
+  [[nodiscard]] const Properties* operator->() const { return &**this; }
+
+  /// The entries as a JSON object, made on first use.
+  [[nodiscard]] const std::string& json() const;
+
+ private:
+  struct Shared;
+  [[nodiscard]] Shared& shared() const;
+
+  std::shared_ptr<Shared> shared_;
+};
+
 struct Snapshot {
   SnapshotId id{};
   std::optional<SnapshotId> parent_id;
@@ -26,7 +45,7 @@ struct Snapshot {
   int64_t timestamp_ms = 0;
   std::string manifest_list;
   std::vector<std::string> manifests;  ///< Version 1 may give these in place of a manifest list.
-  Properties summary;
+  SharedSummary summary;
   std::optional<SchemaId> schema_id;
   std::optional<int64_t> first_row_id;
   std::optional<int64_t> added_rows;  ///< The row ids that it used up, which may be more than its new rows.

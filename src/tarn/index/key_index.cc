@@ -17,7 +17,8 @@ constexpr std::string_view kExtension = ".run";
 /// Runs within this factor of each other are merged once there are this many.
 constexpr size_t kFanout = 4;
 constexpr uint64_t kSmallestTierRows = 4096;
-/// A run that no live file needs may be another writer's, or another branch's.
+/// A run that no live file needs may be another writer's, or another branch's, so the largest few stay for a while.
+constexpr size_t kUnusedRuns = 4;
 constexpr std::chrono::minutes kUnusedRunLife{10};
 constexpr std::chrono::hours kUnfinishedRunLife{24};
 
@@ -65,6 +66,7 @@ void KeyIndex::Repairing(const std::function<void()>& work) {
 
 void KeyIndex::Open() {
   uncovered_.clear();
+  unused_runs_ = 0;
   for (size_t i = 0; i < files_.size(); ++i) {
     if (files_[i]->record_count > 0) uncovered_[SourceFor(*files_[i]).id] = i;
   }
@@ -106,6 +108,8 @@ void KeyIndex::Adopt(RunPtr run) {
   }
   if (part.used_rows > 0)
     parts_.push_back(std::move(part));
+  else if (settings_.is_whole_table && ++unused_runs_ > kUnusedRuns)
+    Delete(part.run->file());
   else if (settings_.is_whole_table)
     DeleteIfOlder(part.run->file(), kUnusedRunLife);
 }

@@ -74,6 +74,7 @@ class KeyIndex {
   ReadKeys read_;
   std::unordered_map<uint64_t, size_t> uncovered_;  ///< By source id.
   std::vector<Part> parts_;
+  size_t unused_runs_ = 0;
 };
 
 }  // namespace tarn

@@ -183,7 +183,9 @@ class Copier {
     for (Snapshot& snapshot : metadata_.snapshots) {
       if (!snapshot.manifest_list.empty()) snapshot.manifest_list = target_.PathFor(snapshot.manifest_list);
       for (std::string& manifest : snapshot.manifests) manifest = target_.PathFor(manifest);
-      MoveStates(snapshot.summary);
+      Properties summary = *snapshot.summary;
+      MoveStates(summary);
+      snapshot.summary = SharedSummary(std::move(summary));
     }
     for (auto* files : {&metadata_.statistics, &metadata_.partition_statistics}) {
       for (StatisticsFile& file : *files) {

@@ -42,7 +42,7 @@ ValueRows SnapshotRows(const MetadataSubject& subject) {
                   for (const Snapshot& snapshot : metadata.snapshots) {
                     duckdb::vector<Value> keys;
                     duckdb::vector<Value> values;
-                    for (const auto& [key, value] : snapshot.summary) {
+                    for (const auto& [key, value] : *snapshot.summary) {
                       if (key == "operation") continue;
                       keys.emplace_back(key);
                       values.emplace_back(value);

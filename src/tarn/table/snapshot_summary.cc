@@ -49,7 +49,7 @@ Properties SnapshotSummary::Build(const Snapshot* parent) const {
     const std::string key = Format("total-{}", name);
     std::optional<int64_t> before = 0;
     if (parent != nullptr)
-      before = parent->summary.contains(key) ? ParseNumber<int64_t>(parent->summary.at(key)) : std::nullopt;
+      before = ParseNumber<int64_t>(parent->Summary(key));
     if (before) summary[key] = std::to_string(*before + tally(name).added - tally(name).removed);
   }
   return summary;

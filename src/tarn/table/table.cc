@@ -80,10 +80,9 @@ ManifestList Table::Manifests(std::optional<SnapshotId> snapshot) const {
   ReadFile(source.manifest_list, [&](std::string_view bytes) {
     *manifests = DecodeManifestList(bytes);
     // A list cut right after its header is still valid Avro.
-    const auto total = source.summary.find("total-data-files");
-    if (manifests->empty() && total != source.summary.end() && total->second != "0") {
-      throw Error(ErrorKind::kCorrupt, "it is cut short: it lists none of the snapshot's {} data files", total->second);
-    }
+    const std::string_view total = source.Summary("total-data-files");
+    if (manifests->empty() && !total.empty() && total != "0")
+      throw Error(ErrorKind::kCorrupt, "it is cut short: it lists none of the snapshot's {} data files", total);
   });
   services_->manifest_lists.Insert(std::move(key), manifests, (manifests->size() + 1) * 2 * sizeof(ManifestFile));
   return manifests;

@@ -73,16 +73,17 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
   manifests.append_range(editor.Remove(*base.Manifests(parent), changes_.removed, changes_.referenced));
   manifests = changes_.relist ? editor.Relist(manifests, changes_.relist) : editor.Merge(manifests);
 
+  Properties entries = summary.Build(parent ? &table.snapshot(*parent) : nullptr);
+  for (const auto& [key, value] : changes_.summary) entries[key] = value;
+  if (!audit_id.empty()) entries.emplace(kAuditIdKey, audit_id);
   const Location list = base.NewFile("metadata", Format("-snap-{}.avro", id_));
   Snapshot snapshot{.id = id_,
                     .parent_id = parent,
                     .sequence_number = table.format_version == 1 ? 0 : table.last_sequence_number + 1,
                     .timestamp_ms = base.environment().clock.NowMs(),
                     .manifest_list = list.uri(),
-                    .summary = summary.Build(parent ? &table.snapshot(*parent) : nullptr),
+                    .summary = SharedSummary(std::move(entries)),
                     .schema_id = table.current_schema_id};
-  for (const auto& [key, value] : changes_.summary) snapshot.summary[key] = value;
-  if (!audit_id.empty()) snapshot.summary.emplace(kAuditIdKey, audit_id);
   if (table.has_row_lineage()) AssignRowIds(table.next_row_id, manifests, snapshot);
   attempt_files_.Put(list, EncodeManifestList(table.format_version, snapshot, manifests));
   TableUpdates updates = {AddSnapshot{std::move(snapshot)}};

@@ -72,7 +72,7 @@ TEST(DeleteIndex, TargetOrPathBoundsNarrowTheScope) {
 TEST(SnapshotSummary, TotalsThatTheParentLacksAreLeftOut) {
   SnapshotSummary summary;
   summary.Add(Data("a"));
-  const Snapshot parent{.summary = {{"total-data-files", "4"}}};
+  const Snapshot parent{.summary = SharedSummary(Properties{{"total-data-files", "4"}})};
   EXPECT_EQ(summary.Build(&parent).at("total-data-files"), "5");
   EXPECT_FALSE(summary.Build(&parent).contains("total-records"));
   EXPECT_EQ(summary.Build(nullptr).at("total-records"), "10");
@@ -160,7 +160,7 @@ TEST_F(Commits, RetryRenewsParentSequenceNumberAndTotals) {
   const std::vector<Snapshot> snapshots = Latest().metadata().snapshots;
   ASSERT_EQ(snapshots.size(), 2);
   EXPECT_EQ(snapshots[1].parent_id, snapshots[0].id);
-  EXPECT_EQ(snapshots[1].summary.at("total-records"), "20");
+  EXPECT_EQ(snapshots[1].summary->at("total-records"), "20");
   EXPECT_EQ(Live().at("early").entry->sequence_number, 1);
   EXPECT_EQ(Live().at("late").entry->sequence_number, 2);
   EXPECT_EQ(std::ranges::count_if(warehouse.Files(), [](const std::string& file) { return file.ends_with(".avro"); }),
