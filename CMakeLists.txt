@@ -6,7 +6,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The same objects make the program and the shared library.
+add_compile_options(-fPIC -fno-semantic-interposition)
 
 # Structs are filled with designated initialisers that leave the other members at their defaults.
 add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wno-missing-field-initializers -Werror)
@@ -14,7 +18,12 @@ add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wno-
 add_compile_definitions(TARN_VERSION="${PROJECT_VERSION}")
 
 include(cmake/dependencies.cmake)
+include(cmake/embed_folder.cmake)
 add_subdirectory(src/tarn)
+include(cmake/install.cmake)
 
-enable_testing()
-add_subdirectory(tests)
+option(BUILD_TESTING "Build the tests, which need GoogleTest" ON)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -8,7 +8,7 @@ key = $(shell cat $(1) | sha256sum | cut -c1-12)
 export TARN_CACHE
 export TARN_TOOLCHAIN := $(TARN_CACHE)/toolchain-$(call key,environment.yml)
 export TARN_DUCKDB_SOURCE := $(TARN_CACHE)/duckdb-$(call key,scripts/duckdb-source.txt scripts/install)
-export TARN_PEERS := $(TARN_CACHE)/peers-$(call key,tests/environment.yml tests/requirements.txt tests/jars.txt)
+export TARN_PEERS := $(TARN_CACHE)/peers-$(call key,tests/environment.yml tests/requirements.txt tests/jars.txt console/linters.txt)
 export CCACHE_DIR := $(TARN_CACHE)/ccache
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -22,11 +22,14 @@ SANITIZED := build/sanitize/$(notdir $(CONFIGURED))
 COMPILE := $(TOOLS)/cmake --build $(BUILD) --parallel $(shell nproc)
 COMPILE_SANITIZED := $(TOOLS)/cmake --build build/sanitize --parallel $(shell nproc)
 
-.PHONY: all demo pipeline test bench simulate sanitize fuzz lint format clean toolchain peers
+.PHONY: all package demo pipeline test screenshots bench simulate sanitize fuzz lint format clean toolchain peers browser
 .NOTPARALLEL:
 
 all: $(CONFIGURED)
-	@$(COMPILE) --target tarn
+	@$(COMPILE) --target tarn tarn_api
+
+package: all
+	@$(TOOLS)/python scripts/package.py
 
 demo: all peers
 	@$(PYTHON) examples/walkthrough.py --scale $(SCALE)
@@ -34,10 +37,14 @@ demo: all peers
 pipeline: all peers
 	@$(PYTHON) examples/pipeline.py
 
-test: $(CONFIGURED) peers
+test: $(CONFIGURED) peers browser
 	@$(COMPILE)
 	@$(TOOLS)/ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure
 	@$(PYTHON) -m pytest
+
+screenshots: all peers browser
+	@mkdir -p build/screenshots
+	@$(PYTHON) scripts/screenshots.py build/screenshots
 
 bench: all peers
 	@$(PYTHON) bench/run.py $(WORKLOADS)
@@ -70,6 +77,11 @@ toolchain:
 
 peers:
 	@scripts/install peers $(TARN_PEERS)
+
+# No conda package has Chromium. Where it cannot be installed, the console's tests skip and say so.
+browser:
+	-@command -v chromium >/dev/null || ! [ -w /var/lib/dpkg ] || \
+	  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; }
 
 $(CONFIGURED) $(SANITIZED): CMakePresets.json | toolchain
 	@$(TOOLS)/cmake --preset $(notdir $(@D)) --fresh --log-level WARNING

@@ -19,6 +19,7 @@ dependencies:
   - libduckdb=1.5.1
   - libarrow=23.0.1
   - libparquet=23.0.1
+  - libarrow-flight-sql=23.0.1
   - orc=2.3
   - aws-sdk-cpp=1.11
   - sqlitecpp=3.3

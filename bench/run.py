@@ -24,6 +24,7 @@ from workloads import (
     planning,
     queries,
     scaling,
+    soak,
     upkeep,
     upserts,
 )
@@ -32,6 +33,8 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "load": load.run,
     "partitioned-load": partitioned_load.run,
     "queries": queries.run,
+    "flight": queries.run_flight,
+    "soak": soak.run,
     "scaling": scaling.run,
     "planning": planning.run,
     "equality-deletes": deletes.run_equality,

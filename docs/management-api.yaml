@@ -17,7 +17,7 @@ paths:
     post:
       summary: Makes all the changes, in order, or none
       description: >
-        An owner grants and revokes on its object, and anyone revokes their own token. The rest is for administrators.
+        An owner grants, revokes and sets rules on its object, and anyone revokes their own token. The rest is for administrators.
       requestBody:
         required: true
         content:
@@ -83,6 +83,11 @@ paths:
       description: By default it is about the caller and the catalog. Only an owner of the object may ask about another.
       parameters: *about
       responses: *listing
+  /access/rules:
+    get:
+      summary: schema, table, rule, masked_column, principal_type, principal and expression of the rules on the caller's tables
+      parameters: *about
+      responses: *listing
   /access/audit:
     get:
       summary: id, at_ms, principal, address, action, object, outcome, detail and times of up to 10,000 entries. For administrators
@@ -100,17 +105,17 @@ components:
       type: object
       required: [action]
       properties:
-        action: { enum: [create, drop, enable, disable, join, leave, grant, revoke, revoke-token] }
+        action: { enum: [create, drop, enable, disable, join, leave, grant, revoke, revoke-token, create-rule, drop-rule] }
         principal:
-          description: For every action but revoke-token
+          description: For every action but revoke-token and drop-rule
           type: object
           required: [name]
           properties: { type: { $ref: "#/components/schemas/PrincipalType" }, name: { type: string } }
-        if-needed: { type: boolean, description: "For create and drop: having nothing to do is no error" }
+        if-needed: { type: boolean, description: "For create, drop and drop-rule: having nothing to do is no error" }
         group: { type: string, description: For join and leave }
         privilege: { enum: [SELECT, MODIFY, ALTER, DROP, CREATE, OWNERSHIP], description: For grant and revoke }
         object:
-          description: For grant and revoke
+          description: For grant, revoke, create-rule and drop-rule
           type: object
           required: [type]
           properties:
@@ -118,6 +123,15 @@ components:
             namespace: { type: array, items: { type: string } }
             name: { type: string }
         token-id: { type: string, description: For revoke-token }
+        rule:
+          description: For create-rule. drop-rule needs only its name
+          type: object
+          required: [name]
+          properties:
+            name: { type: string }
+            column: { type: string, description: The column of a mask; none for a row filter }
+            expression: { type: string }
+            schema-id: { type: integer, description: The table's schema whose names of columns it uses }
   responses:
     Listing:
       description: Rows of text

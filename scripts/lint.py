@@ -17,6 +17,7 @@ from tempfile import NamedTemporaryFile
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ["TARN_TOOLCHAIN"]) / "bin"
+NODE_MODULES = Path(os.environ["TARN_PEERS"]) / "node/node_modules"
 PASSED = Path(os.environ["TARN_CACHE"]) / "clang-tidy"
 PRELUDE = ROOT / "scripts/clang_prelude.h"
 BATCH_FILES = 16
@@ -24,6 +25,11 @@ BATCH_FILES = 16
 
 def run(*command: str | Path) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+def run_node(program: str, *arguments: str) -> bool:
+    path = f"{NODE_MODULES.parents[1] / 'bin'}:{os.environ['PATH']}"
+    return run("env", f"PATH={path}", f"NODE_PATH={NODE_MODULES}", NODE_MODULES / ".bin" / program, *arguments)
 
 
 def compile_flags(command: str) -> list[str]:
@@ -131,7 +137,7 @@ def main() -> int:
     parser.add_argument("--format", action="store_true", help="rewrite the files in the house format instead")
     sources = [
         path
-        for folder in ("scripts", "src", "tests")
+        for folder in ("examples", "include", "scripts", "src", "tests")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in (".cc", ".h")
     ]
@@ -144,6 +150,8 @@ def main() -> int:
             run(*python, "ruff", "format", "--check"),
             run(*python, "ruff", "check"),
             run(*python, "mypy"),
+            run_node("eslint", "--config", "console/lint/eslint.config.cjs", "console"),
+            run_node("tsc", "--project", "console/lint"),
             tidy_all(),
         ]
     return 0 if all(results) else 1

@@ -11,13 +11,12 @@ function(tarn_tests name)
   # Optimising test code doubles its build time and saves nothing.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gtest_main)
+  target_precompile_headers(${name} PRIVATE <tarn/base/precompiled.h> <gtest/gtest.h>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
 tarn_tests(tarn_unit_tests FOLDERS storage format catalog table LIBRARIES tarn_server SQLiteCpp)
 tarn_tests(tarn_session_tests FOLDERS sql LIBRARIES tarn_sql)
-target_precompile_headers(tarn_unit_tests PRIVATE <tarn/base/precompiled.h> <gtest/gtest.h>)
-target_precompile_headers(tarn_session_tests REUSE_FROM tarn_unit_tests)
 
 add_executable(tarn_sql_runner support/sql_runner.cc)
 target_link_libraries(tarn_sql_runner PRIVATE tarn_sql tarn_server)
@@ -31,13 +30,17 @@ file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cc)
 add_executable(tarn_simulator ${simulator_sources})
 target_compile_options(tarn_simulator PRIVATE -O0 -U_FORTIFY_SOURCE)
 target_link_libraries(tarn_simulator PRIVATE tarn_sql CLI11::CLI11)
-target_precompile_headers(tarn_simulator REUSE_FROM tarn_unit_tests)
+target_precompile_headers(tarn_simulator PRIVATE <tarn/base/precompiled.h>)
 add_test(NAME simulator COMMAND tarn_simulator --schedules 300)
 add_test(NAME simulator/upkeep COMMAND tarn_simulator --upkeep --schedules 12)
 add_test(NAME simulator/every-file-looks-old COMMAND tarn_simulator --upkeep --schedules 100 --plant every-file-looks-old)
 foreach(bug skipped-validation blind-resend clean-up-after-unknown)
   add_test(NAME simulator/${bug} COMMAND tarn_simulator --schedules 300 --plant ${bug})
 endforeach()
+
+# A test builds it against the installed library. Here it is only linted.
+add_library(tarn_embedding_example OBJECT EXCLUDE_FROM_ALL ../examples/embedding/stock.cc)
+target_link_libraries(tarn_embedding_example PRIVATE tarn_api Arrow::arrow_shared)
 
 # Without libFuzzer the targets are only linted.
 option(TARN_FUZZ "Link the fuzz targets, which needs clang" OFF)

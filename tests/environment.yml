@@ -8,6 +8,7 @@ dependencies:
   - pip
   - openjdk=17
   - maven
+  - nodejs=22
   - minio-server
   - postgresql=18
   - trino-server=434

@@ -29,7 +29,9 @@ def _copy(tarn: Tarn) -> tuple[int, int]:
 
 def run(settings: Settings) -> list[Finding]:
     tarn = Job(settings.folder, settings.threads).tarn()
-    inserts = [f"INSERT INTO t {rows_numbered(f'FROM range({n * ROWS}, {(n + 1) * ROWS}) r(i)', n)}" for n in range(COMMITS)]
+    inserts = [
+        f"INSERT INTO t {rows_numbered(f'FROM range({n * ROWS}, {(n + 1) * ROWS}) r(i)', n)}" for n in range(COMMITS)
+    ]
     tarn.sql(f"CREATE TABLE t ({COLUMNS})", *inserts, "DELETE FROM t WHERE seen % 1000 = 0")
     source, destination = tarn.location("t"), tarn.folder / "copy"
     rounds = []
@@ -51,4 +53,7 @@ def run(settings: Settings) -> list[Finding]:
         f"\nCopy of {sum(file.stat().st_size for file in before) / 2**20:,.0f} MiB in {COMMITS + 1} snapshots\n"
         f"  cp and sync: {plain:.3f} s\n  Tarn: {ours:.3f} s\n  After one more commit: {again:.3f} s, {files} files"
     )
-    return [Finding(targets.COPY_TIME, ours / plain), Finding(targets.SECOND_COPY_FILES, files / len(set(source.rglob("*")) - before))]
+    return [
+        Finding(targets.COPY_TIME, ours / plain),
+        Finding(targets.SECOND_COPY_FILES, files / len(set(source.rglob("*")) - before)),
+    ]

@@ -32,7 +32,7 @@ def _spoil_pages(source: Path) -> None:
 
 
 def _list(source: Path) -> int:
-    return pa.table(DeltaTable(source).get_add_actions(flatten=True)).num_rows
+    return len(pa.table(DeltaTable(source).get_add_actions(flatten=True)))
 
 
 def _seconds(tarn: Tarn, *arguments: str | Path) -> float:

@@ -12,6 +12,7 @@ import loaders
 import targets
 from harness import engines, tpcds
 from harness.answers import Answers, Values
+from harness.rest import serve
 from harness.tarn import parse_results, parse_times
 from measure import (
     FLOOR,
@@ -29,6 +30,7 @@ from measure import (
 )
 
 TRIES = 2
+FLIGHT = "Tarn, through Flight SQL"
 
 type Try = tuple[float, Sequence[Values]]
 type Tries = Mapping[int, Sequence[Try]]
@@ -52,6 +54,22 @@ def with_tarn(lake: Job, numbers: Sequence[int], _: Job) -> tuple[float, Tries]:
     rows = ([tuple(row.values()) for row in result] for result in parse_results(done.stdout))
     tries = zip(parse_times(done.stderr), rows, strict=True)
     return _total({number: [next(tries) for _ in range(TRIES)] for number in numbers})
+
+
+def with_flight(lake: Job, token: str, numbers: Sequence[int], _: Job) -> tuple[float, Tries]:
+    from harness import flight
+
+    with (
+        serve(lake.tarn(), "--auth", "--quiet", *flight.LISTEN) as server,
+        flight.connect(server.bearing(token)) as connection,
+        connection.cursor() as cursor,
+    ):
+
+        def attempt(query: str) -> Try:
+            seconds, table = timed(lambda: cursor.execute(query).fetch_arrow_table())
+            return seconds, list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+        return _total({number: [attempt(tpcds.query(number)) for _ in range(TRIES)] for number in numbers})
 
 
 def with_duckdb(
@@ -108,3 +126,17 @@ def run(settings: Settings) -> list[Finding]:
     print_table("Queries: all 99", results)
     tarn, floor = results[TARN], results[FLOOR]
     return [Finding(targets.QUERIES_TIME, tarn.seconds / floor.seconds), _worst_query(tarn, floor)]
+
+
+def run_flight(settings: Settings) -> list[Finding]:
+    lake = Job(settings.folder, settings.threads)
+    loaders.with_tarn(loaders.Load(tpcds.data(settings.scale)), lake)
+    with serve(lake.tarn(), "--auth") as server:
+        token = server.user("analyst", ("SELECT", "main")).token
+    contenders = {
+        TARN: partial(with_tarn, lake, tpcds.QUERIES),
+        FLIGHT: partial(with_flight, lake, token, tpcds.QUERIES),
+    }
+    results = compete(settings, contenders, partial(_check, Answers(settings.scale)))
+    print_table("Queries: all 99, embedded and from ADBC", results)
+    return [Finding(targets.FLIGHT_TIME, results[FLIGHT].seconds / results[TARN].seconds)]

@@ -91,6 +91,8 @@ def start_moto(folder: Path) -> Iterator[str]:
 def start_hive(folder: Path) -> Iterator[str]:
     """Hive 2.3, from Spark's own jars."""
     port, log = free_port(), folder / "hive.log"
-    command = java(str(files("pyspark") / "jars"), str(ROOT / "scripts/harness/HiveMetastore.java"), str(port), str(folder))
+    command = java(
+        str(files("pyspark") / "jars"), str(ROOT / "scripts/harness/HiveMetastore.java"), str(port), str(folder)
+    )
     with running(command, log, lambda: "Serving" in log.read_text()):
         yield f"thrift://{HOST}:{port}"

@@ -20,7 +20,9 @@ def delta_rs(
     table = DeltaTable(folder, version, options)
     rows = pa.table(QueryBuilder().register("t", table).execute(f"SELECT * FROM t WHERE {where}").read_all())
     # PyArrow cannot sort string views.
-    return rows.cast(pa.schema(field.with_type(pa.string()) if field.type == pa.string_view() else field for field in rows.schema))
+    return rows.cast(
+        pa.schema(field.with_type(pa.string()) if field.type == pa.string_view() else field for field in rows.schema)
+    )
 
 
 @dataclass(frozen=True)

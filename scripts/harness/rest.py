@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 from pathlib import Path
@@ -40,6 +40,19 @@ class RestServer:
     process: subprocess.Popen[bytes]
     log: Path
     token: str = ""
+
+    @property
+    def flight_url(self) -> str:
+        return str(re.findall(r"^Flight SQL is at (\S+)$", self.log.read_text(), re.MULTILINE)[0])
+
+    def workers(self) -> list[int]:
+        """The ids of the server's child processes."""
+        children = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if f"PPid:\t{self.process.pid}\n" in (process / "status").read_text():
+                    children.append(int(process.name))
+        return children
 
     def bearing(self, token: str) -> "RestServer":
         return replace(self, token=token)

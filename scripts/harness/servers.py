@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+from harness.paths import installed
 from harness.tarn import environment
 
 HOST = "127.0.0.1"
@@ -16,6 +17,14 @@ HOST = "127.0.0.1"
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def make_certificate(folder: Path) -> tuple[str, ...]:
+    """Writes cert.pem and key.pem for loopback, and returns the options that serve with them."""
+    subject = ["-subj", "/CN=tarn", "-addext", f"subjectAltName=IP:{HOST}"]
+    openssl = [str(installed("TARN_PEERS") / "bin/openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
+    subprocess.run([*openssl, "-keyout", "key.pem", "-out", "cert.pem"], cwd=folder, check=True, capture_output=True)
+    return ("--tls-cert", "cert.pem", "--tls-key", "key.pem")
 
 
 def answers(url: str) -> bool:

@@ -35,7 +35,9 @@ tarn_layer(server PUBLIC tarn_table tarn_access PRIVATE nlohmann_json::nlohmann_
 # GCC misreads the frames of Asio's coroutines.
 set_source_files_properties(server/http.cc PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete;-Wno-maybe-uninitialized>")
-tarn_layer(cli PUBLIC tarn_sql tarn_server CLI11::CLI11 PRIVATE indicators::indicators tomlplusplus::tomlplusplus ${EDIT_LIBRARY})
+embed_folder(tarn_server ${PROJECT_SOURCE_DIR}/console console_files.inc index.html *.js *.css *.svg)
+tarn_layer(remote PUBLIC tarn_sql tarn_server PRIVATE ${FLIGHT_SQL_LIBRARY} ${FLIGHT_LIBRARY} ${GRPC_LIBRARY} Arrow::arrow_shared)
+tarn_layer(cli PUBLIC tarn_remote CLI11::CLI11 PRIVATE indicators::indicators tomlplusplus::tomlplusplus ${EDIT_LIBRARY})
 
 # Under the sanitizers, optimising pays only for the parsers that are fuzzed.
 if(TARN_FUZZ)
@@ -45,4 +47,11 @@ endif()
 
 add_executable(tarn cli/main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli mimalloc)
-install(TARGETS tarn)
+
+# The library shows only what include/tarn/tarn.h declares.
+add_library(tarn_api SHARED api/lakehouse.cc)
+set_target_properties(tarn_api PROPERTIES OUTPUT_NAME tarn EXPORT_NAME tarn SOVERSION 0)
+target_sources(tarn_api PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR}/include FILES ${PROJECT_SOURCE_DIR}/include/tarn/tarn.h)
+target_compile_features(tarn_api INTERFACE cxx_std_17)
+target_link_libraries(tarn_api PRIVATE tarn_cli Arrow::arrow_shared)
+target_link_options(tarn_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)

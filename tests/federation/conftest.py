@@ -27,10 +27,16 @@ class Glue:
 
     def __init__(self, url, s3, bucket):
         self.url, self.db = url, f"d{uuid4().hex}"
-        self.client = boto3.client("glue", REGION, endpoint_url=url, aws_access_key_id=KEY_ID, aws_secret_access_key=SECRET)
+        self.client = boto3.client(
+            "glue", REGION, endpoint_url=url, aws_access_key_id=KEY_ID, aws_secret_access_key=SECRET
+        )
         self.client.create_database(DatabaseInput={"Name": self.db, "LocationUri": f"s3://{bucket}/glue"})
-        self.pyiceberg = load_catalog("glue", type="glue", **s3.properties, **{
-            "glue.endpoint": url, "client.access-key-id": KEY_ID, "client.secret-access-key": SECRET})
+        self.pyiceberg = load_catalog(
+            "glue",
+            type="glue",
+            **s3.properties,
+            **{"glue.endpoint": url, "client.access-key-id": KEY_ID, "client.secret-access-key": SECRET},
+        )
         self.mount = f"CREATE CATALOG aws TYPE glue (region = '{REGION}', uri = '{url}')"
 
     def record(self, name):
@@ -40,15 +46,25 @@ class Glue:
         def listed(pairs):
             return [{"Name": column, "Type": kind} for column, kind in pairs]
 
-        storage = {"Columns": listed(columns.items()), "Location": str(location),
+        storage = {
+            "Columns": listed(columns.items()),
+            "Location": str(location),
             "InputFormat": "org.apache.hadoop.mapred.TextInputFormat",
-            "SerdeInfo": {"SerializationLibrary": serde, "Parameters": options or {}}}
-        table = {"Name": name, "StorageDescriptor": storage, "PartitionKeys": listed(dict(keys).items()), "Parameters": parameters}
+            "SerdeInfo": {"SerializationLibrary": serde, "Parameters": options or {}},
+        }
+        table = {
+            "Name": name,
+            "StorageDescriptor": storage,
+            "PartitionKeys": listed(dict(keys).items()),
+            "Parameters": parameters,
+        }
         self.client.create_table(DatabaseName=self.db, TableInput=table)
 
     def add_partition(self, name, values, location):
         storage = self.record(name)["StorageDescriptor"] | {"Location": str(location)}
-        self.client.create_partition(DatabaseName=self.db, TableName=name, PartitionInput={"Values": values, "StorageDescriptor": storage})
+        self.client.create_partition(
+            DatabaseName=self.db, TableName=name, PartitionInput={"Values": values, "StorageDescriptor": storage}
+        )
 
 
 @pytest.fixture

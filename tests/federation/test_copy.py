@@ -60,7 +60,11 @@ def test_spark_reads_every_snapshot_with_the_source_gone(tarn, spark, version):
     name = assert_spark_reads(spark, file, expected, columns)
     assert sorted(spark.sql(f"SELECT name FROM peer.main.{name}.refs")["name"].to_pylist()) == ["kept", "main", "side"]
     assert engines.PyIceberg().read(file).num_rows == 22
-    assert not [path for path in (tarn.folder / "copy").rglob("*") if path.is_file() and str(source).encode() in path.read_bytes()]
+    assert not [
+        path
+        for path in (tarn.folder / "copy").rglob("*")
+        if path.is_file() and str(source).encode() in path.read_bytes()
+    ]
     tarn.sql(f"CALL system.register_table('c', '{file}')")
     tarn.run("check", "c")
     assert history(tarn, "c", columns) == expected
@@ -124,7 +128,9 @@ def test_a_killed_copy_shows_nothing_and_goes_on_to_the_same_result(tarn, s3, bu
     reached = threading.Event()
     with start_proxy(s3.endpoint) as proxy:
         proxy.rule = lambda call, forward: reached.set() if call.method == "PUT" and stop_at in call.path else forward()
-        with replace(tarn, variables=tarn.variables | {"AWS_ENDPOINT_URL": proxy.url}).start("copy", "t", f"s3://{bucket}/a") as process:
+        with replace(tarn, variables=tarn.variables | {"AWS_ENDPOINT_URL": proxy.url}).start(
+            "copy", "t", f"s3://{bucket}/a"
+        ) as process:
             assert reached.wait(60)
             process.kill()
     assert not [key for key in s3.keys(bucket) if "metadata.json" in key]
@@ -141,7 +147,11 @@ def test_what_storage_changes_is_noticed(tarn, s3, bucket):
 
         def spoil(call, forward):
             reply = forward()
-            return replace(reply, body=bytes(len(reply.body))) if call.method == "GET" and ".parquet" in call.path else reply
+            return (
+                replace(reply, body=bytes(len(reply.body)))
+                if call.method == "GET" and ".parquet" in call.path
+                else reply
+            )
 
         proxy.rule = spoil
         with pytest.raises(TarnError, match="does not read back"):
@@ -152,7 +162,11 @@ def test_what_storage_changes_is_noticed(tarn, s3, bucket):
 def test_a_folder_that_is_in_use_is_refused(tarn):
     tarn.sql("CREATE TABLE t AS SELECT 1 AS id", "CREATE TABLE u AS SELECT 2 AS id")
     file = copy(tarn)["metadata_file"]
-    for table, destination, cause in [("u", "copy", "something else"), ("t", tarn.location("u"), "something else"), ("t", "warehouse", "overlaps")]:
+    for table, destination, cause in [
+        ("u", "copy", "something else"),
+        ("t", tarn.location("u"), "something else"),
+        ("t", "warehouse", "overlaps"),
+    ]:
         with pytest.raises(TarnError, match=cause):
             copy(tarn, destination, table)
     tarn.sql(f"CALL system.register_table('c', '{file}')")

@@ -11,7 +11,9 @@ from harness.tarn import Tarn, TarnError
 
 
 def on(tarn, url, *options):
-    return Tarn(tarn.folder, ("--catalog", "glue://us-east-1", *options), tarn.variables | {"AWS_ENDPOINT_URL_GLUE": url})
+    return Tarn(
+        tarn.folder, ("--catalog", "glue://us-east-1", *options), tarn.variables | {"AWS_ENDPOINT_URL_GLUE": url}
+    )
 
 
 @pytest.fixture
@@ -30,7 +32,11 @@ def test_tarn_and_pyiceberg_write_one_table(tarn, glue):
     glue.pyiceberg.load_table(name).append(pa.table({"id": [4], "tags": [["d"]]}))
     tarn.sql(f"ALTER TABLE {name} ADD COLUMN price DECIMAL(9, 2)", f"ALTER TABLE {name} RENAME COLUMN tags TO labels")
     columns = glue.record("t")["StorageDescriptor"]["Columns"]
-    assert [(column["Name"], column["Type"]) for column in columns] == [("id", "bigint"), ("labels", "array<string>"), ("price", "decimal(9,2)")]
+    assert [(column["Name"], column["Type"]) for column in columns] == [
+        ("id", "bigint"),
+        ("labels", "array<string>"),
+        ("price", "decimal(9,2)"),
+    ]
     assert tarn.value(f"SELECT list(id ORDER BY id) FROM {name.upper()}") == [2, 3, 4]
     assert sorted(glue.pyiceberg.load_table(name).scan().to_arrow()["id"].to_pylist()) == [2, 3, 4]
 
@@ -41,12 +47,18 @@ def test_every_command_works(tarn, glue, s3, bucket):
     tarn.sql(f"CREATE TABLE {name} (id BIGINT PRIMARY KEY, v TEXT)")
     tarn.run("load", name, "a.csv")
     tarn.ingest(name, "-", stdin='{"id": 2, "v": "c"}\n')
-    for command in (["compact", name], ["maintain", name], ["check", name], ["publish", name, "--as", "delta"], ["copy", name, "copy"]):
+    for command in (
+        ["compact", name],
+        ["maintain", name],
+        ["check", name],
+        ["publish", name, "--as", "delta"],
+        ["copy", name, "copy"],
+    ):
         tarn.run(*command)
     tarn.sql(f"ALTER TABLE {name} RENAME TO u")
     assert glue.pyiceberg.load_table(f"{glue.db}.u").scan().to_arrow().sort_by("id")["v"].to_pylist() == ["a", "c"]
     assert tarn.sql(f"SHOW TABLES FROM {glue.db}") == [{"name": "u"}]
-    with pytest.raises(TarnError, match="not empty"):
+    with pytest.raises(TarnError, match="it holds u"):
         tarn.sql(f"DROP SCHEMA {glue.db}")
     tarn.sql(f"DROP TABLE {glue.db}.u PURGE", f"DROP SCHEMA {glue.db}")
     assert s3.keys(bucket) == []

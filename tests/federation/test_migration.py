@@ -58,7 +58,13 @@ def test_a_jdbc_catalog_in_postgresql(tarn, jdbc):
     with closing(sqlite3.connect(tarn.folder / "old.db")) as old:
         script = "\n".join(old.iterdump()) + "INSERT INTO iceberg_tables VALUES ('second', 'a', 'u', '/none.json');"
     with start_postgres(tarn.folder / "postgres") as postgres:
-        subprocess.run([installed("TARN_PEERS") / "bin/psql", postgres.uri], input=script, text=True, check=True, capture_output=True)
+        subprocess.run(
+            [installed("TARN_PEERS") / "bin/psql", postgres.uri],
+            input=script,
+            text=True,
+            check=True,
+            capture_output=True,
+        )
         assert "has the catalogs old, second" in tarn.attempt("import", "--from", postgres.uri).stderr
         assert len(migrate(tarn, postgres.uri, "--from-option", "name=old")) == len(jdbc.list_namespaces()) + 1
     assert tarn.value('SELECT id FROM "a.b".t') == 1
@@ -104,9 +110,16 @@ def test_glue_tables_of_every_kind(tarn, glue):
     assert migrate(tarn, "aws", glue.db, "--dry-run") == first
     assert migrate(tarn, "aws", glue.db, "--verify") == first
     add(2)
-    assert list(migrate(tarn, "glue://us-east-1", glue.db, "--from-option", f"uri={glue.url}").values()) == ["unchanged", "unchanged", "failed", "updated"]
+    assert list(migrate(tarn, "glue://us-east-1", glue.db, "--from-option", f"uri={glue.url}").values()) == [
+        "unchanged",
+        "unchanged",
+        "failed",
+        "updated",
+    ]
     tarn.sql("DROP CATALOG aws")
-    assert tarn.value(f"SELECT [(SELECT sum(n) FROM {table('parts')}), (FROM {table('csv')}), (FROM {table('ice')})]") == [3, 7, 1]
+    assert tarn.value(
+        f"SELECT [(SELECT sum(n) FROM {table('parts')}), (FROM {table('csv')}), (FROM {table('ice')})]"
+    ) == [3, 7, 1]
 
 
 def test_a_killed_migration_goes_on_to_the_same_result(tarn, strict):
@@ -114,7 +127,11 @@ def test_a_killed_migration_goes_on_to_the_same_result(tarn, strict):
     source.sql(*(f"CREATE TABLE t{n} AS SELECT {n} AS id" for n in range(20)))
     (source.folder / "files").mkdir()
     pq.write_table(ROW, source.folder / "files/f")
-    storage = {"Columns": [{"Name": "id", "Type": "bigint"}], "Location": str(source.folder / "files"), "SerdeInfo": {"SerializationLibrary": PARQUET}}
+    storage = {
+        "Columns": [{"Name": "id", "Type": "bigint"}],
+        "Location": str(source.folder / "files"),
+        "SerdeInfo": {"SerializationLibrary": PARQUET},
+    }
     for n in range(20):
         [file] = source.folder.glob(f"warehouse/main/t{n}/metadata/*.json")
         strict.tables[f"t{n}"] = {"Name": f"t{n}", "Parameters": {"metadata_location": str(file)}}
@@ -135,5 +152,8 @@ def test_a_killed_migration_goes_on_to_the_same_result(tarn, strict):
     assert set(migrate(tarn, *arguments).values()) == {"unchanged", "registered", "imported"}
     undisturbed = Tarn(tarn.folder / "undisturbed", variables=tarn.variables)
     migrate(undisturbed, *arguments)
-    query = " UNION ALL ".join(f"""SELECT '{name}', id, (SELECT count(*) FROM db."{name}$snapshots") FROM db.{name}""" for name in strict.tables)
+    query = " UNION ALL ".join(
+        f"""SELECT '{name}', id, (SELECT count(*) FROM db."{name}$snapshots") FROM db.{name}"""
+        for name in strict.tables
+    )
     assert tarn.sql(f"{query} ORDER BY ALL") == undisturbed.sql(f"{query} ORDER BY ALL")

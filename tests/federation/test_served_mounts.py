@@ -27,7 +27,9 @@ def vending(request):
 @pytest.fixture
 def admin(tarn, glue, bucket, vending):
     with serve(tarn, "--auth", "--vending", vending, "--storage-root", f"s3://{bucket}/glue") as server:
-        server.client(tarn).sql(glue.mount, *(f"CREATE TABLE aws.{glue.db}.{name} AS SELECT 1::BIGINT AS id" for name in "tu"))
+        server.client(tarn).sql(
+            glue.mount, *(f"CREATE TABLE aws.{glue.db}.{name} AS SELECT 1::BIGINT AS id" for name in "tu")
+        )
         yield server
 
 
@@ -41,7 +43,14 @@ def test_grants_on_mounted_tables_hold_for_every_client(tarn, glue, admin, s3, b
     assert ann.client(tarn).sql(f"SHOW TABLES FROM {db}") == [{"name": "t"}, {"name": "text"}]
     assert ann.client(tarn).value(f"SELECT sum(id) FROM (FROM {db}.t UNION ALL FROM {db}.text)") == 6
     assert b"hush" not in ann.send("GET", f"namespaces/aws%1F{glue.db}/tables/text/hive").body
-    for statement in (f"FROM {db}.u", f"INSERT INTO {db}.t VALUES (2)", f"DROP TABLE {db}.t", f"CREATE TABLE {db}.n (id INT)", "DROP CATALOG aws", glue.mount.replace("aws", "mine")):
+    for statement in (
+        f"FROM {db}.u",
+        f"INSERT INTO {db}.t VALUES (2)",
+        f"DROP TABLE {db}.t",
+        f"CREATE TABLE {db}.n (id INT)",
+        "DROP CATALOG aws",
+        glue.mount.replace("aws", "mine"),
+    ):
         with pytest.raises(TarnError, match="GRANT"):
             ann.client(tarn).sql(statement)
 
@@ -74,7 +83,9 @@ def test_pyiceberg_and_spark_write_through_the_server(tarn, glue, admin, spark, 
     assert ann.send("GET", f"namespaces/aws%1F{glue.db}/folders/{theirs.encode().hex()}/credentials").status == 403
     moved = {"requirements": [], "updates": [{"action": "set-location", "location": theirs}]}
     assert ann.send("POST", f"namespaces/aws%1F{glue.db}/tables/mine", moved).status == 403
-    assert "create-table" in {row["action"] for row in admin.client(tarn).sql("FROM audit_log() WHERE principal = 'ann'")}
+    assert "create-table" in {
+        row["action"] for row in admin.client(tarn).sql("FROM audit_log() WHERE principal = 'ann'")
+    }
 
 
 @pytest.mark.parametrize("vending", ["sts"])

@@ -7,13 +7,14 @@ from harness.tarn import TarnError, literal
 
 def read(hudi, folder, columns="*", option=""):
     hudi.ask(
-        f"CREATE OR REPLACE TEMP VIEW v USING hudi OPTIONS (path {literal(folder)}, 'hoodie.metadata.enable' 'true'{option})"
+        "CREATE OR REPLACE TEMP VIEW v USING hudi "
+        f"OPTIONS (path {literal(folder)}, 'hoodie.metadata.enable' 'true'{option})"
     )
     return hudi.ask(f"SELECT {columns} FROM v ORDER BY id")
 
 
 def test_a_published_table_follows_every_kind_of_commit(tarn, hudi):
-    tarn.sql(f"CREATE TABLE t (id INT, name VARCHAR, p INT) PARTITIONED BY (p) WITH ('tarn.maintenance.grace-ms' = 0)")
+    tarn.sql("CREATE TABLE t (id INT, name VARCHAR, p INT) PARTITIONED BY (p) WITH ('tarn.maintenance.grace-ms' = 0)")
     tarn.run("publish", "t", "--as", "hudi")
     folder = tarn.location("t") / "data"
     first = tarn.sql("INSERT INTO t SELECT i, 'v' || i, i % 2 FROM range(6) r(i)", "FROM t ORDER BY id")
@@ -64,7 +65,8 @@ def test_published_types(tarn, hudi):
 def test_merge_on_read_is_read_and_synced(tarn, hudi, spark):
     folder = tarn.folder / "source"
     hudi.ask(
-        f"CREATE TABLE m (id INT, name STRING, ts BIGINT, p STRING) USING hudi PARTITIONED BY (p) LOCATION {literal(folder)} "
+        "CREATE TABLE m (id INT, name STRING, ts BIGINT, p STRING) USING hudi PARTITIONED BY (p) "
+        f"LOCATION {literal(folder)} "
         "TBLPROPERTIES (type = 'mor', primaryKey = 'id', orderingFields = 'ts', 'hoodie.metadata.enable' = 'false', "
         "'hoodie.embed.timeline.server' = 'false')"
     )

@@ -89,10 +89,10 @@ def test_an_unknown_feature_is_refused_by_name(tarn, source):
 
 
 def test_a_sync_follows_every_kind_of_change(tarn, source, spark):
-    def check(counts):
+    def check(counts, readers=None):
         assert sync(tarn) == counts
         expected = delta_rs(source).sort_by("id").to_pylist()
-        for reader in (spark, engines.PyIceberg()):
+        for reader in readers or (spark, engines.PyIceberg()):
             assert reader.read(tarn.metadata_file("t")).sort_by("id").to_pylist() == expected
 
     check((3, 0, 0))
@@ -108,7 +108,8 @@ def test_a_sync_follows_every_kind_of_change(tarn, source, spark):
     DeltaTable(source).create_checkpoint()
     for file in sorted((source / "_delta_log").glob("*.json"))[:-1]:
         file.unlink()
-    check((1, 0, 2))
+    # PyIceberg cannot join the string views that delta-rs compacts into with other strings.
+    check((1, 0, 2), [spark])
     append(source, [9], more={"note": [1.5]}, mode="overwrite", schema_mode="overwrite")
     check((1, 0, 0))
     assert engines.PyIceberg().read(first).num_rows == 3
@@ -250,3 +251,15 @@ def test_a_server_lends_adopted_files_only_for_reading(tarn, s3, bucket):
         assert io.new_input(f"s3://{bucket}/{key}").open().read(4) == b"PAR1"
         with pytest.raises(OSError, match="ACCESS_DENIED"):
             io.delete(f"s3://{bucket}/{key}")
+
+
+@pytest.mark.parametrize(("value", "copied"), [("array(1, 2)", 1), ("array(array(1))", 1), ("array(1, NULL)", 0)])
+def test_two_level_lists_are_copied(tarn, spark, value, copied):
+    spark.session.conf.set("spark.sql.parquet.writeLegacyFormat", "true")
+    try:
+        spark.session.sql(f"SELECT {value} AS v").write.parquet(str(tarn.folder / "old"))
+    finally:
+        spark.session.conf.unset("spark.sql.parquet.writeLegacyFormat")
+    tarn.run("import", "t", "old")
+    assert tarn.value("""SELECT count(*) FROM "t$files" WHERE file_path NOT LIKE '%/old/%'""") == copied
+    assert spark.read(tarn.metadata_file("t")).to_pylist() == spark.sql(f"SELECT {value} AS v").to_pylist()

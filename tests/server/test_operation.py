@@ -2,14 +2,13 @@
 
 import json
 import socket
-import subprocess
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
 
-from harness.paths import installed
 from harness.rest import serve, set_properties
+from harness.servers import make_certificate
 from harness.tarn import Tarn
 
 
@@ -41,12 +40,7 @@ def test_limits(tarn):
 
 
 def test_tls(tarn):
-    subject = ["-subj", "/CN=tarn", "-addext", "subjectAltName=IP:127.0.0.1"]
-    openssl = [installed("TARN_PEERS") / "bin/openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
-    subprocess.run(
-        [*openssl, "-keyout", "key.pem", "-out", "cert.pem"], cwd=tarn.folder, check=True, capture_output=True
-    )
-    with serve(tarn, "--tls-cert", "cert.pem", "--tls-key", "key.pem") as server:
+    with serve(tarn, *make_certificate(tarn.folder)) as server:
         client = server.client(tarn)
         assert client.with_options("--ca-file", "cert.pem").sql("CREATE TABLE t AS SELECT 1 AS n", "FROM t") == [
             {"n": 1}

@@ -116,6 +116,9 @@ def cases(space):
         "GET tarn/catalogs": anyone,
         "POST tarn/catalogs": [(ADMIN, {"name": "m", "type": "hive", "options": {}})],
         "DELETE tarn/catalogs/{id}": [(ADMIN, None)],
+        "POST tarn/sql": [([], {"sql": "SELECT 1"})],
+        "DELETE tarn/sql/{id}": anyone,
+        "GET tarn/connections": anyone,
         "POST tarn/location": one("CREATE", "schema", name("u")),
         "POST tarn/commit": [
             *changes("changes", action="change-table"),
@@ -150,7 +153,10 @@ def cases(space):
         ],
         "POST access/tokens": [(ADMIN, {"principal": "admin"})],
         "GET access/audit": [(ADMIN, None)],
-        **{f"GET access/{topic}": anyone for topic in ("tokens", "principals", "members", "grants", "explanation")},
+        **{
+            f"GET access/{topic}": anyone
+            for topic in ("tokens", "principals", "members", "grants", "explanation", "rules")
+        },
         "GET scim/v2/ServiceProviderConfig": [(ADMIN, None)],
         **{
             f"{method} scim/v2/{kind}{rest}": [(ADMIN, {})]

@@ -1,6 +1,7 @@
 #include "tarn/access/access_json.h"
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/rest_json.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn::management {
@@ -15,6 +16,7 @@ Json ToJson(const AccessChange& change) {
       {"object",
        {{"type", WordFor(change.object.kind)}, {"namespace", change.object.space}, {"name", change.object.name}}},
       {"token-id", change.token_id}};
+  if (change.changes_rule()) json["rule"] = rest::RuleToJson(change.rule);
   if (change.who.kind) json["principal"]["type"] = WordFor(*change.who.kind);
   return json;
 }
@@ -26,14 +28,19 @@ AccessChange ChangeFromJson(const Json& json) {
                       .group = json.value("group", ""),
                       .token_id = json.value("token-id", "")};
   if (change.action == Action::kRevokeToken) return change;
-  change.who.name = json.at("principal").at("name");
-  if (const auto kind = OptionalMember<std::string>(json.at("principal"), "type"))
-    change.who.kind = FromWord<PrincipalKind>(kPrincipalWords, *kind);
-  if (change.action != Action::kGrant && change.action != Action::kRevoke) return change;
+  if (change.action != Action::kDropRule) {
+    change.who.name = json.at("principal").at("name");
+    if (const auto kind = OptionalMember<std::string>(json.at("principal"), "type"))
+      change.who.kind = FromWord<PrincipalKind>(kPrincipalWords, *kind);
+  }
+  if (!change.has_object()) return change;
   const Json& object = json.at("object");
-  change.privilege = FromWord<Privilege>(kPrivilegeWords, json.at("privilege").get<std::string>());
   change.object = {FromWord<ObjectKind>(kObjectWords, object.at("type").get<std::string>()),
                    object.value("namespace", Namespace()), object.value("name", "")};
+  if (change.changes_rule())
+    change.rule = rest::RuleFromJson(json.at("rule"));
+  else
+    change.privilege = FromWord<Privilege>(kPrivilegeWords, json.at("privilege").get<std::string>());
   return change;
 }
 

@@ -6,6 +6,7 @@
 #include "tarn/access/audit.h"
 #include "tarn/access/explanation.h"
 #include "tarn/access/listings.h"
+#include "tarn/access/row_rules.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/sql_catalog.h"
 
@@ -26,16 +27,16 @@ class LocalAdministration final : public Administration {
   void Change(std::span<const AccessChange> changes) override {
     catalog_.writes().Run([&](Database& database) {
       for (AccessChange change : changes) {
-        if (change.action == Action::kGrant || change.action == Action::kRevoke)
+        if (change.changes_rule())
+          ChangeRule(database, caller_, change);
+        else if (change.has_object())
           ChangeGrant(database, change);
         else if (change.action == Action::kRevokeToken)
           RevokeToken(database, change.token_id);
         else
           ChangePrincipal(database, change);
         Audit(database, AccessChange::kActionWords.at(std::to_underlying(change.action)),
-              change.action == Action::kGrant || change.action == Action::kRevoke ? change.object.ToString()
-                                                                                  : change.who.name,
-              change.ToSql());
+              change.has_object() ? change.object.ToString() : change.who.name, change.ToSql());
       }
       rows::NoteAccessChange(database);
     });
@@ -68,6 +69,7 @@ class LocalAdministration final : public Administration {
         caller_.RequireAdministrator("read the audit log");
         return ReadAudit(*database, query.after, query.since_ms);
       case Topic::kGrants: return ListGrants(*database, caller_, query.who, query.object);
+      case Topic::kRules: return ListRules(*database, caller_, query.object);
       case Topic::kExplanation:
         return Explain(std::move(database), caller_, query.who, query.object.value_or(Securable()), vendor_);
     }

@@ -14,9 +14,9 @@ namespace tarn {
 class SqlCatalog;
 
 struct AccessQuery {
-  enum class Topic : uint8_t { kPrincipals, kMembers, kGrants, kTokens, kAudit, kExplanation };
+  enum class Topic : uint8_t { kPrincipals, kMembers, kGrants, kTokens, kAudit, kExplanation, kRules };
   static constexpr auto kTopicWords =
-      std::to_array<std::string_view>({"principals", "members", "grants", "tokens", "audit", "explanation"});
+      std::to_array<std::string_view>({"principals", "members", "grants", "tokens", "audit", "explanation", "rules"});
 
   Topic topic = Topic::kPrincipals;
   std::optional<Subject> who;       ///< For grants: those to it and its groups. For an explanation: if not the caller.

@@ -7,6 +7,11 @@
 #include "tarn/catalog/mounts.h"
 
 namespace tarn {
+namespace {
+
+bool Holds(unsigned privileges, Privilege privilege) { return (privileges >> std::to_underlying(privilege) & 1U) != 0; }
+
+}  // namespace
 
 Denied::Denied(const Subject& who, Privilege privilege, const Securable& object, std::string_view purpose)
     : Error(ErrorKind::kForbidden, "{} lacks {} on {}{}{}; an owner can give it with: {}", who.ToSql(),
@@ -44,6 +49,9 @@ Caller::Caller(Database& database, Principal self, std::span<const Principal> cl
       for (size_t bit = 0; bit < kPrivilegeWords.size(); ++bit)
         granted |= Includes(held, static_cast<Privilege>(bit)) ? 1U << bit : 0U;
     }
+    for (const Database::Row& row : database.Run(
+             "SELECT table_id, name, column_name, expression, schema_id FROM rules WHERE principal_id = $1", id))
+      rules_[row[0]].push_back({row[1], row[2], row[3], SchemaId{std::stoi(row[4])}});
   }
   is_administrator_ = Has(Privilege::kOwnership, {});
 }
@@ -72,7 +80,13 @@ Caller::Privileges Caller::Granted(const Namespace& space, const std::string& id
 }
 
 bool Caller::Has(Privilege privilege, const Namespace& space, const std::string& id) const {
-  return (Granted(space, id) >> std::to_underlying(privilege) & 1U) != 0;
+  return Holds(Granted(space, id), privilege) && RulesOn(space, id).empty();
+}
+
+std::span<const RowRule> Caller::RulesOn(const Namespace& space, const std::string& id) const {
+  const auto found = rules_.find(id);
+  if (found == rules_.end() || Holds(Granted(space, id), Privilege::kOwnership)) return {};
+  return found->second;
 }
 
 void Caller::Require(Privilege privilege, const Securable& object, const std::string& id) const {
@@ -83,7 +97,8 @@ void Caller::RequireAdministrator(std::string_view purpose) const {
   if (!is_administrator_) throw Denied(self().subject(), Privilege::kOwnership, {}, purpose);
 }
 
-rows::Entry Caller::Reach(Database& database, Privilege privilege, Relation kind, const TableName& name) const {
+rows::Entry Caller::Reach(Database& database, Privilege privilege, Relation kind, const TableName& name,
+                          bool enforces_rules) const {
   std::optional<rows::Entry> entry = rows::Find(database, name);
   const bool is_mounted = !entry && name.space.size() > 1 && IsMounted(database, name.space);
   // Spark finds `shop.orders.files` by first asking for a table `files` in a namespace `shop.orders`.
@@ -100,6 +115,12 @@ rows::Entry Caller::Reach(Database& database, Privilege privilege, Relation kind
       throw NoSuchName(kind, name);
   } else if (Has(privilege, name.space, id)) {
     return std::move(*entry);
+  } else if (Holds(Granted(name.space, id), privilege)) {
+    if (enforces_rules && privilege == Privilege::kSelect) return std::move(*entry);
+    throw Error(
+        ErrorKind::kForbidden,
+        "a row filter or mask holds for {} on {}, so it may only be queried, in Tarn's console or over Flight SQL",
+        self().subject().ToSql(), Securable::Of(kind, name).ToSql());
   }
   throw Denied(self().subject(), privilege, Securable::Of(kind, name));
 }

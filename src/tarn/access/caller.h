@@ -50,13 +50,18 @@ class Caller {
   /// Whether it has `privilege` on a namespace or, given its `id`, on a table or view in that.
   [[nodiscard]] bool Has(Privilege privilege, const Namespace& space, const std::string& id = "") const;
 
+  /// The row filters and masks that hold for it on a table. Has() is false wherever there are any. An owner has none.
+  [[nodiscard]] std::span<const RowRule> RulesOn(const Namespace& space, const std::string& id) const;
+
   // These throw Denied.
   void Require(Privilege privilege, const Securable& object, const std::string& id = "") const;
   void RequireAdministrator(std::string_view purpose) const;
   /// Passes if it holds anything on, above or under the namespace.
   void RequireSight(Database& database, const Namespace& space) const;
   /// Throws NoSuchName in place of Denied only for a caller who may know that there is no such table or view.
-  rows::Entry Reach(Database& database, Privilege privilege, Relation kind, const TableName& name) const;
+  /// It reaches a table with rules only to read it, and only if whoever asks `enforces_rules`.
+  rows::Entry Reach(Database& database, Privilege privilege, Relation kind, const TableName& name,
+                    bool enforces_rules = false) const;
 
   /// The names in a namespace that it may see; empty if it may see them all. With no `kind`, those of namespaces.
   [[nodiscard]] std::optional<std::set<std::string>> Visible(Database& database, const Namespace& space,
@@ -74,6 +79,7 @@ class Caller {
 
   std::vector<Role> roles_;
   std::unordered_map<std::string, Privileges> grants_;
+  std::unordered_map<std::string, std::vector<RowRule>> rules_;  ///< By table id.
   bool is_administrator_ = false;
 };
 

@@ -103,6 +103,13 @@ Listing Explain(DatabasePool::Connection database, const Caller& caller, const s
     return listing;
   }
   const std::vector<StoredGrant> grants = ReadGrants(*database, found);
+  if (const auto rules = subject.RulesOn(found.object.space, found.id); !rules.empty()) {
+    const std::string reason = Reason(subject, Privilege::kSelect, grants);
+    listing.rows.push_back(
+        {"queries in Tarn's SQL", reason.empty() ? "no" : "yes", reason.empty() ? "needs SELECT" : reason});
+    listing.rows.push_back({"anything else", "no", "it is under the rules " + JoinEach(rules, ", ", &RowRule::name)});
+    return listing;
+  }
   for (const std::string_view word : kPrivilegeWords) {
     const auto privilege = FromWord<Privilege>(kPrivilegeWords, word);
     if (privilege == Privilege::kCreate && found.object.is_relation()) continue;

@@ -66,9 +66,22 @@ struct Securable {
 [[nodiscard]] std::vector<Privilege> ParsePrivileges(std::span<const std::string> words, const Securable& object);
 
 struct AccessChange {
-  enum class Action : uint8_t { kCreate, kDrop, kEnable, kDisable, kJoin, kLeave, kGrant, kRevoke, kRevokeToken };
-  static constexpr auto kActionWords = std::to_array<std::string_view>(
-      {"create", "drop", "enable", "disable", "join", "leave", "grant", "revoke", "revoke-token"});
+  enum class Action : uint8_t {
+    kCreate,
+    kDrop,
+    kEnable,
+    kDisable,
+    kJoin,
+    kLeave,
+    kGrant,
+    kRevoke,
+    kRevokeToken,
+    kCreateRule,
+    kDropRule
+  };
+  static constexpr auto kActionWords =
+      std::to_array<std::string_view>({"create", "drop", "enable", "disable", "join", "leave", "grant", "revoke",
+                                       "revoke-token", "create-rule", "drop-rule"});
 
   Action action = Action::kCreate;
   Subject who;
@@ -77,7 +90,12 @@ struct AccessChange {
   Privilege privilege = Privilege::kSelect;
   Securable object;
   std::string token_id;
+  RowRule rule;
 
+  [[nodiscard]] bool changes_rule() const { return action == Action::kCreateRule || action == Action::kDropRule; }
+  [[nodiscard]] bool has_object() const {
+    return action == Action::kGrant || action == Action::kRevoke || changes_rule();
+  }
   [[nodiscard]] std::string ToSql() const;
 };
 

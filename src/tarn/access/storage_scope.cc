@@ -8,15 +8,17 @@
 
 namespace tarn {
 
+void StorageScope::Add(Location folder) {
+  (folder.scheme() == "s3" ? folders : local_folders).push_back(std::move(folder));
+}
+
 StorageScope StorageScope::OfTable(Database& database, const Caller& caller, const TableName& name,
                                    const std::string& id) {
-  StorageScope scope{caller.self().name, rows::Folders(database, id)};
-  std::erase_if(scope.folders, [](const Location& folder) { return folder.scheme() != "s3"; });
-  for (Location& folder : rows::AdoptedFolders(database, id)) {
-    if (folder.scheme() != "s3") continue;
-    scope.folders.push_back(std::move(folder));
-    ++scope.adopted;
-  }
+  StorageScope scope{.principal = caller.self().name, .rules = {std::from_range, caller.RulesOn(name.space, id)}};
+  for (Location& folder : rows::Folders(database, id)) scope.Add(std::move(folder));
+  const size_t own = scope.folders.size();
+  for (Location& folder : rows::AdoptedFolders(database, id)) scope.Add(std::move(folder));
+  scope.adopted = scope.folders.size() - own;
   if (!caller.Has(Privilege::kModify, name.space, id))
     scope.write_refusal =
         Denied(caller.self().subject(), Privilege::kModify, Securable::Of(Relation::kTable, name)).what();
@@ -33,7 +35,9 @@ StorageScope StorageScope::OfNewTable(Database& database, const Caller& caller, 
   }
   caller.Require(Privilege::kCreate, Securable::Of(space));
   RequireFreshFolder(database, caller, warehouse, folder.uri());
-  return {caller.self().name, folder.scheme() == "s3" ? std::vector{folder} : std::vector<Location>()};
+  StorageScope scope{caller.self().name};
+  scope.Add(folder);
+  return scope;
 }
 
 bool StorageScope::fits_policy() const {

@@ -18,6 +18,13 @@ struct StorageScope {
 
   size_t adopted = 0;  ///< How many of the last folders it may only read, whatever it may do in the others.
 
+  // Only a SQL worker is told these.
+  std::vector<Location> local_folders;
+  std::vector<RowRule> rules;
+
+  /// Puts `folder` among those in S3 or the local ones.
+  void Add(Location folder);
+
   [[nodiscard]] std::span<const Location> own_folders() const {
     return std::span(folders).first(folders.size() - adopted);
   }

@@ -15,7 +15,7 @@ namespace {
 /// Each comes after those that it refers to.
 constexpr auto kTables =
     std::to_array<std::string_view>({"namespaces", "tables", "dropped_tables", "locations", "principals", "members",
-                                     "tokens", "grants", "audit", "deletions", "runs", "adoptions", "mounts"});
+                                     "tokens", "grants", "audit", "deletions", "runs", "adoptions", "mounts", "rules"});
 constexpr const char* kVersionKey = "tarn-catalog-backup";
 
 void Insert(Database& database, const Json& line) {

@@ -33,11 +33,20 @@ struct TableName {
   auto operator<=>(const TableName&) const = default;
 };
 
+/// A row filter or, if it has a column, a mask.
+struct RowRule {
+  std::string name;
+  std::string column;
+  std::string expression;
+  SchemaId schema_id{};  ///< The schema whose names of columns it uses.
+};
+
 struct LoadedTable {
   TableName name;
   std::string metadata_file;
   MetadataPtr metadata;
   std::optional<std::vector<Location>> confined_to;  ///< In a server: the only folders that may be read for it.
+  std::vector<RowRule> rules;                        ///< All that the caller may see of it is what passes these.
 };
 
 struct LoadedView {

@@ -283,6 +283,7 @@ void Forget(Database& database, const std::string& id) {
   database.Run("DELETE FROM dropped_tables WHERE id = $1", id);
   database.Run("DELETE FROM locations WHERE owner = $1", id);
   database.Run("DELETE FROM grants WHERE object = $1", id);
+  database.Run("DELETE FROM rules WHERE table_id = $1", id);
   database.Run("DELETE FROM upkeep WHERE table_id = $1", id);
   database.Run("DELETE FROM deletions WHERE table_id = $1", id);
   database.Run("DELETE FROM runs WHERE table_id = $1", id);

@@ -148,6 +148,17 @@ CREATE INDEX audit_by_time ON audit (at_ms);
     type TEXT NOT NULL,
     options TEXT NOT NULL  -- JSON, secrets included
   );
+
+  CREATE TABLE rules (  -- row filters and masks
+    table_id NAME NOT NULL,
+    name NAME NOT NULL,
+    principal_id NAME NOT NULL REFERENCES principals ON DELETE CASCADE,
+    column_name TEXT NOT NULL,  -- empty for a filter
+    expression TEXT NOT NULL,
+    schema_id INTEGER NOT NULL,
+    PRIMARY KEY (table_id, name, principal_id)
+  );
+  CREATE INDEX rules_by_principal ON rules (principal_id);
 )sql"});
 
 /// The statements that bring a schema of `version` up to date, with `name_type` for `NAME`.

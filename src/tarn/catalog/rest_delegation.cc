@@ -127,7 +127,8 @@ RestDelegations::~RestDelegations() {
 
 void RestDelegations::Accept(const Json& reply, const std::string& path, const std::string& location) {
   Properties config = ConfigOf(reply, location);
-  if (!config.contains("s3.access-key-id") && !Signs(config)) return;
+  const bool lets_worker_in = config.contains(rest::kRulesKey) && !First(config, {rest::kFoldersKey}).empty();
+  if (!config.contains("s3.access-key-id") && !Signs(config) && !lets_worker_in) return;
   config.insert_range(session_.config());
   const std::string listed = First(config, {rest::kFoldersKey});
   const std::scoped_lock lock(mutex_);

@@ -54,6 +54,15 @@ TableName NameFromJson(const Json& json) {
   return name;
 }
 
+Json RuleToJson(const RowRule& rule) {
+  return {{"name", rule.name}, {"column", rule.column}, {"expression", rule.expression}, {"schema-id", rule.schema_id}};
+}
+
+RowRule RuleFromJson(const Json& json) {
+  return {json.at("name"), json.value("column", ""), json.value("expression", ""),
+          json.value("schema-id", SchemaId{-1})};
+}
+
 Json ToJson(const CatalogChange& change) {
   return std::visit(
       Overloaded{

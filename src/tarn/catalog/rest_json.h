@@ -21,6 +21,8 @@ inline constexpr const char* kMountsKey = "tarn.mounts";
 inline constexpr const char* kVendingKey = "tarn.vending";
 inline constexpr const char* kFoldersKey = "tarn.folders";  ///< One on each line.
 inline constexpr const char* kWriteRefusalKey = "tarn.write-refusal";
+/// A list in JSON. Only a SQL worker gets it, and then reads the table nowhere but in its folders.
+inline constexpr const char* kRulesKey = "tarn.rules";
 
 inline constexpr const char* kDelegationHeader = "x-iceberg-access-delegation";
 
@@ -28,6 +30,9 @@ inline constexpr const char* kDelegationHeader = "x-iceberg-access-delegation";
 
 /// Throws Error (kInvalidInput) unless it is a valid name.
 [[nodiscard]] TableName NameFromJson(const Json& json);
+
+[[nodiscard]] Json RuleToJson(const RowRule& rule);
+[[nodiscard]] RowRule RuleFromJson(const Json& json);
 
 [[nodiscard]] Json ToJson(const CatalogChange& change);
 [[nodiscard]] CatalogChange ChangeFromJson(const Json& json);

@@ -27,6 +27,19 @@ std::optional<std::string> Spelling(Names all, const std::string& name) {
   return ChooseSpelling(all, name);
 }
 
+LoadedTable TableIn(const Json& reply, const TableName& name) {
+  LoadedTable table{name, reply.at("metadata-location"),
+                    std::make_shared<const TableMetadata>(TableFromJson(reply.at("metadata")))};
+  Properties config = PropertiesFromJson(reply, "config");
+  if (!config.contains(rest::kRulesKey)) return table;
+  for (const Json& rule : ParseJson(config[rest::kRulesKey])) table.rules.push_back(rest::RuleFromJson(rule));
+  table.confined_to.emplace();
+  for (const std::string& folder : Split(config[rest::kFoldersKey], '\n')) {
+    if (!folder.empty()) table.confined_to->emplace_back(folder);
+  }
+  return table;
+}
+
 class RestReader final : public CatalogReader {
  public:
   RestReader(RestSession& session, LruCache<TaggedTable>& cache, RestDelegations& delegations)
@@ -81,15 +94,13 @@ class RestReader final : public CatalogReader {
     const auto cached = cache_.Find(path);
     const auto reply = session_.Get(path, cached ? cached->etag : "");
     if (cached && reply.status == 304) return tables_[name] = cached->table;
-    const LoadedTable table =
-        WithContext([&] { return "table " + name.ToString(); },
-                    [&] {
-                      return ReadJson(reply.body, [&](const Json& json) {
-                        delegations_.Accept(json, path, json.at("metadata").at("location"));
-                        return LoadedTable{name, json.at("metadata-location"),
-                                           std::make_shared<const TableMetadata>(TableFromJson(json.at("metadata")))};
-                      });
-                    });
+    const LoadedTable table = WithContext([&] { return "table " + name.ToString(); },
+                                          [&] {
+                                            return ReadJson(reply.body, [&](const Json& json) {
+                                              delegations_.Accept(json, path, json.at("metadata").at("location"));
+                                              return TableIn(json, name);
+                                            });
+                                          });
     cache_.Erase(path);
     if (!reply.etag.empty())
       cache_.Insert(path, std::make_shared<const TaggedTable>(reply.etag, table), 3 * reply.body.size());

@@ -25,6 +25,7 @@ void AddUpkeepCommands(CLI::App& app, Action& action);
 
 void AddImportCommand(CLI::App& app, Action& action);
 void AddCopyCommand(CLI::App& app, Action& action);
+void AddCompletionsCommand(CLI::App& app, Action& action);
 
 struct TextOptions;
 void AddTextOptions(CLI::App& command, TextOptions& text);

@@ -6,7 +6,7 @@
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest_catalog.h"
 #include "tarn/cli/commands.h"
-#include "tarn/cli/engines.h"
+#include "tarn/server/engines.h"
 #include "tarn/table/transaction.h"
 
 namespace tarn {

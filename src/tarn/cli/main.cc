@@ -6,6 +6,8 @@
 #include <iostream>
 
 #include "tarn/cli/commands.h"
+#include "tarn/remote/worker.h"
+#include "tarn/server/worker_protocol.h"
 
 namespace {
 
@@ -13,6 +15,8 @@ constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
 int Run(int argc, char** argv) {
+  // A worker reads no settings, since those may hold secrets.
+  if (argc == 2 && std::string_view(argv[1]) == tarn::worker::kCommand) tarn::RunWorker();
   CLI::App app("Tarn: an Apache Iceberg lakehouse in one program.", "tarn");
   app.set_version_flag("--version", "tarn " TARN_VERSION);
   app.fallthrough()->require_subcommand(1);
@@ -31,6 +35,7 @@ int Run(int argc, char** argv) {
   tarn::AddConnectCommand(app, action);
   tarn::AddCatalogCommand(app, action);
   tarn::AddAccessCommand(app, action);
+  tarn::AddCompletionsCommand(app, action);
   try {
     app.parse(argc, argv);
     tarn::ApplyDefaults(app);

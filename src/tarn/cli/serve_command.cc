@@ -10,6 +10,7 @@
 #include "tarn/cli/background_upkeep.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/toml_file.h"
+#include "tarn/remote/flight_endpoint.h"
 #include "tarn/server/server.h"
 
 namespace tarn {
@@ -17,6 +18,8 @@ namespace {
 
 struct ServeArguments {
   std::string listen = "127.0.0.1:8181";
+  std::optional<HttpOptions> flight;
+  std::string flight_listen;
   std::vector<std::string> roots;
   std::string catalogs_file;
   std::string issuers_file;
@@ -27,10 +30,10 @@ struct ServeArguments {
   bool has_upkeep = true;
 };
 
-void SetAddress(const std::string& text, HttpOptions& http) {
+void SetAddress(const std::string& option, const std::string& text, HttpOptions& http) {
   const size_t colon = text.rfind(':');
   const auto port = colon == std::string::npos ? std::nullopt : ParseNumber<uint16_t>(text.substr(colon + 1));
-  if (!port) throw CLI::ValidationError("--listen takes HOST:PORT, as in 127.0.0.1:8181");
+  if (!port) throw CLI::ValidationError(option + " takes HOST:PORT, as in 127.0.0.1:8181");
   http.port = *port;
   http.host = text.substr(0, colon);
   std::erase_if(http.host, [](char c) { return c == '[' || c == ']'; });
@@ -133,6 +136,29 @@ void AddUpkeepOptions(CLI::App& command, ServeArguments& arguments) {
       ->option_text("SIZE");
 }
 
+void AddSqlOptions(CLI::App& command, ServeArguments& arguments) {
+  WorkerOptions& workers = arguments.options.workers;
+  command.option_defaults()->group("SQL for the console and BI tools");
+  command.add_option("--flight-listen", arguments.flight_listen, "Serve Arrow Flight SQL here, as in 127.0.0.1:8182")
+      ->option_text("HOST:PORT");
+  command
+      .add_option_function<std::string>(
+          "--sql-memory", [&workers](const std::string& text) { workers.memory_bytes = ParseMemoryLimit(text); },
+          "One principal's statements spill to disk past this (default: 2GiB)")
+      ->check(MemoryLimitFault)
+      ->option_text("SIZE");
+  command
+      .add_option_function<std::string>(
+          "--sql-timeout",
+          [&workers](const std::string& text) {
+            workers.time_limit = std::chrono::ceil<std::chrono::seconds>(ParseDuration("--sql-timeout", text));
+            if (workers.time_limit.count() == 0 || workers.time_limit > std::chrono::days(7))
+              throw CLI::ValidationError("--sql-timeout is from 1s to 7d");
+          },
+          "Cancel a statement that takes longer (default: 10m)")
+      ->option_text("TIME");
+}
+
 void Serve(const Settings& settings, const ServeArguments& arguments) {
   ServerOptions options = arguments.options;
   if (!arguments.issuers_file.empty())
@@ -141,6 +167,9 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
   if (!arguments.issuer.url.empty()) options.issuers.push_back(arguments.issuer);
   options.ca_file = settings.rest.ca_file;
   options.http.threads = settings.ThreadCount();
+  options.workers.program = "/proc/self/exe";
+  options.workers.threads = settings.ThreadCount();
+  if (!settings.index_folder.empty()) options.workers.index_folder = std::filesystem::absolute(settings.index_folder);
   if (arguments.catalogs_file.empty()) {
     options.catalogs = {{.name = "lake",
                          .warehouse = settings.WarehouseOrDefault(),
@@ -162,11 +191,15 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   Server server(options);
-  if (const std::string url = server.url(); url.starts_with("http://") && !IsLoopback(url.substr(url.rfind('/') + 1)))
+  std::optional<FlightEndpoint> flight;
+  if (arguments.flight) flight.emplace(server, *arguments.flight);
+  const auto is_open = [](const std::string& url) { return !IsLoopback(url.substr(url.rfind('/') + 1)); };
+  if (options.http.certificate_file.empty() && (is_open(server.url()) || (flight && is_open(flight->url()))))
     std::println(stderr,
                  "warning: tokens and storage keys will cross the network in the clear; add --tls-cert and --tls-key");
   for (const auto& [catalog, token] : server.MakeFirstAdministrators())
     std::println("The administrator's token for {}, shown only this once: {}", catalog, token);
+  if (flight) std::println("Flight SQL is at {}", flight->url());
   std::println("Serving {} at {}", JoinEach(options.catalogs, ", ", &CatalogSettings::name), server.url());
   std::fflush(stdout);
   std::optional<BackgroundUpkeep> upkeep;
@@ -202,7 +235,8 @@ void AddVendingOptions(CLI::App& command, VendingSettings& vending) {
 void AddServeCommand(CLI::App& app, Action& action) {
   const auto arguments = std::make_shared<ServeArguments>();
   HttpOptions& http = arguments->options.http;
-  CLI::App& command = *app.add_subcommand("serve", "Serve the catalog to other engines over Iceberg's REST protocol.");
+  CLI::App& command = *app.add_subcommand(
+      "serve", "Serve the catalog over Iceberg's REST protocol, with a web console at the same address.");
   command
       .add_option("--listen", arguments->listen,
                   "Only loopback, unless with --auth; port 0 takes any free one (default: 127.0.0.1:8181)")
@@ -232,12 +266,15 @@ void AddServeCommand(CLI::App& app, Action& action) {
       ->check(CLI::Range(1, 86'400))
       ->option_text("SECONDS");
   command.add_flag("--quiet", arguments->options.quiet, "Log only the server's own faults");
+  AddSqlOptions(command, *arguments);
   AddUpkeepOptions(command, *arguments);
   AddAuthOptions(command, *arguments);
   command.footer(
       "Example:\n  tarn serve --warehouse s3://lake/tables --catalog postgresql://db/tarn\n  tarn connect spark");
   command.callback([arguments, &action] {
-    SetAddress(arguments->listen, arguments->options.http);
+    SetAddress("--listen", arguments->listen, arguments->options.http);
+    if (!arguments->flight_listen.empty())
+      SetAddress("--flight-listen", arguments->flight_listen, arguments->flight.emplace(arguments->options.http));
     action = [arguments](const Settings& settings) { Serve(settings, *arguments); };
   });
 }

@@ -12,7 +12,7 @@
 
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
-#include "tarn/cli/engines.h"
+#include "tarn/server/engines.h"
 
 namespace tarn {
 namespace {

@@ -61,7 +61,8 @@ class Pass final : public duckdb::GlobalTableFunctionState {
         column_ids(input.column_ids),
         request(context, plan.table, Columns()),
         items(Items(context, binding.mixed)),
-        queue(items.size(), plan.table.is_remote() ? kRemoteCalls : 0, [this](size_t i) { return Open(items[i]); }) {}
+        queue(request, std::vector(std::from_range, items | std::views::transform(&Item::task)),
+              [this](size_t i) { return Open(items[i]); }) {}
 
   [[nodiscard]] idx_t MaxThreads() const override { return MAX_THREADS; }
 
@@ -79,7 +80,7 @@ class Pass final : public duckdb::GlobalTableFunctionState {
     for (const duckdb::column_t id : column_ids)
       columns.push_back(id < plan.fields.size() ? ScanColumn{plan.fields[id]}
                                                 : ScanColumn{.index = duckdb::ColumnIndex(kSpecIdColumn)});
-    return columns;
+    return WithInputs(std::move(columns), plan.screen.get());
   }
 
   [[nodiscard]] std::vector<Item> Items(ClientContext& context, bool mixed) const {
@@ -118,13 +119,17 @@ struct Reader final : duckdb::LocalTableFunctionState {
 void Scan(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
   auto& pass = input.global_state->Cast<Pass>();
   auto& reader = input.local_state->Cast<Reader>();
-  if (reader.rows.ColumnCount() == 0) reader.rows.Initialize(context, pass.request.OutputTypes());
+  if (reader.rows.ColumnCount() == 0) {
+    duckdb::vector<LogicalType> types = pass.request.OutputTypes();
+    types.resize(pass.column_ids.size());
+    reader.rows.Initialize(context, types);
+  }
   do {
     CheckInterrupt(context);
     if (reader.cursor && reader.cursor->Next(reader.rows)) continue;
     reader.cursor.reset();
     if (!pass.queue.Advance(reader.place)) return;
-    reader.cursor = reader.place.scan->Open(reader.place.part);
+    reader.cursor = Screened(reader.place.scan->Open(reader.place.part), pass.request, pass.plan.screen.get());
     reader.rows.Reset();
   } while (reader.rows.size() == 0);
 
@@ -144,7 +149,11 @@ void Scan(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& 
 }  // namespace
 
 duckdb::TableFunction ChangedRowsFunction() {
-  duckdb::TableFunction function("tarn_changed_rows", {LogicalType::BIGINT, LogicalType::BOOLEAN}, Scan);
+  duckdb::TableFunction function("tarn_changed_rows", {LogicalType::BIGINT, LogicalType::BOOLEAN},
+                                 [](ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
+                                   BehindScreen(input.bind_data->Cast<Binding>().plan->screen.get(),
+                                                [&] { Scan(context, input, output); });
+                                 });
   function.projection_pushdown = true;
   function.bind = [](ClientContext& context, duckdb::TableFunctionBindInput& input, duckdb::vector<LogicalType>& types,
                      duckdb::vector<std::string>& names) -> duckdb::unique_ptr<duckdb::FunctionData> {
@@ -163,7 +172,8 @@ duckdb::TableFunction ChangedRowsFunction() {
   function.init_global =
       [](ClientContext& context,
          duckdb::TableFunctionInitInput& input) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
-    return duckdb::make_uniq<Pass>(context, input.bind_data->Cast<Binding>(), input);
+    const auto& binding = input.bind_data->Cast<Binding>();
+    return BehindScreen(binding.plan->screen.get(), [&] { return duckdb::make_uniq<Pass>(context, binding, input); });
   };
   function.init_local = [](auto&, auto&, auto*) -> duckdb::unique_ptr<duckdb::LocalTableFunctionState> {
     return duckdb::make_uniq<Reader>();

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "tarn/engine/scan_request.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/table/changelog.h"
 
 namespace tarn {
@@ -14,6 +14,7 @@ struct ChangedRows {
   Table table;
   std::vector<Field> fields;
   std::vector<ChangedSnapshot> snapshots;
+  std::shared_ptr<const RowScreen> screen;
 };
 
 /// The plans that `tarn_changed_rows(N, mixed)` reads in one query. It gives the fields, and then `_sign`,

@@ -39,6 +39,22 @@ class Footer {
     return leaf < leaves_.size() && leaves_[leaf]->type == thrift::Type::INT96;
   }
 
+  /// Whether it has a list in a form from before Parquet's standard one, on which Iceberg's Java library fails.
+  [[nodiscard]] bool HasOldList() const {
+    if (!parquet_.reader) return false;
+    const auto& schema = parquet_.reader->GetFileMetadata()->schema;
+    for (size_t i = 1; i < schema.size(); ++i) {
+      if (schema[i].repetition_type != thrift::FieldRepetitionType::REPEATED) continue;
+      const auto is_in = [&](auto type) {
+        return schema[i - 1].__isset.converted_type && schema[i - 1].converted_type == type;
+      };
+      const bool is_list = is_in(thrift::ConvertedType::LIST) && schema[i].num_children == 1 &&
+                           schema[i].name != "array" && !schema[i].name.ends_with("_tuple");
+      if (!is_list && !is_in(thrift::ConvertedType::MAP) && !is_in(thrift::ConvertedType::MAP_KEY_VALUE)) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] std::optional<StoredRange> RangeOf(size_t leaf, const Type& type) const {
     if (leaf >= leaves_.size()) return std::nullopt;
     StoredRange range{.nulls = 0};
@@ -105,6 +121,7 @@ class Comparison {
     CompareStruct(schema_.fields, footer.columns, matched, 0, false);
     // Iceberg's Java library uses the name mapping only for a file with no id at all.
     facts_.is_referable &= facts_.has_ids || std::ranges::none_of(footer.columns, HasId);
+    facts_.is_referable &= !footer.HasOldList();
   }
 
   [[nodiscard]] FileFacts facts() && { return std::move(facts_); }

@@ -6,6 +6,7 @@
 #include "tarn/base/text.h"
 #include "tarn/engine/file_scan.h"
 #include "tarn/engine/filter_conversion.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/engine/scan_statistics.h"
 
 namespace tarn {
@@ -45,7 +46,10 @@ void ScanBinding::PushDown(const duckdb::LogicalGet& get,
   const auto column_of = [&](const duckdb::Expression& expression) -> const Field* {
     if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return nullptr;
     const duckdb::ColumnBinding& binding = expression.Cast<duckdb::BoundColumnRefExpression>().binding;
-    return binding.table_index == get.table_index ? field_at(get.GetColumnIds()[binding.column_index]) : nullptr;
+    const Field* field =
+        binding.table_index == get.table_index ? field_at(get.GetColumnIds()[binding.column_index]) : nullptr;
+    // A file's bounds are those of the values behind a mask.
+    return field != nullptr && source_->screen && !source_->screen->MasksOn(*field).empty() ? nullptr : field;
   };
   pushed_down_ = true;
   columns_.clear();

@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/engine/key_lookup.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/scan_queue.h"
 #include "tarn/engine/scan_statistics.h"
@@ -32,7 +33,7 @@ std::vector<ScanColumn> ColumnsOf(const ScanBinding& binding, const duckdb::Tabl
   if (input.filters) {
     for (const auto& [column, filter] : input.filters->filters) columns.at(column).filter = filter.get();
   }
-  return columns;
+  return WithInputs(std::move(columns), binding.source().screen.get());
 }
 
 class ScanState final : public duckdb::GlobalTableFunctionState {
@@ -48,8 +49,7 @@ class ScanState final : public duckdb::GlobalTableFunctionState {
                                      Predicate::And({binding.filter(), Predicate::And(request_.predicates)}),
                                      binding.wanted_keys(), plan_)),
         gives_row_ids_(std::ranges::contains(input.column_ids, kFileIndexColumn)),
-        queue_(plan_.tasks.size(), source_.table.is_remote() ? kRemoteCalls : 0,
-               [this](size_t file) { return Open(file); }) {
+        queue_(request_, plan_.tasks, [this](size_t file) { return Open(file); }) {
     request_.ApplyEqualityDeletes(source_.equality_deletes, plan_.tasks);
     if (gives_row_ids_) source_.files.NoteScan(binding.filter());
   }
@@ -58,6 +58,9 @@ class ScanState final : public duckdb::GlobalTableFunctionState {
     return std::max<idx_t>(plan_.tasks.size(), 1) + (EstimateRows(plan_.tasks) / kRowsPerThread);
   }
   [[nodiscard]] ScanQueue& queue() { return queue_; }
+  [[nodiscard]] std::unique_ptr<RowCursor> Open(const ScanQueue::Place& place) const {
+    return Screened(place.scan->Open(place.part), request_, source_.screen.get());
+  }
   [[nodiscard]] double Percent() const {
     return plan_.tasks.empty() ? 100 : 100 * queue_.files_done() / static_cast<double>(plan_.tasks.size());
   }
@@ -106,8 +109,9 @@ void Scan(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& 
     CheckInterrupt(context);
     if (thread.cursor && thread.cursor->Next(output)) continue;
     thread.cursor.reset();
-    if (!input.global_state->Cast<ScanState>().queue().Advance(thread.place)) return;
-    thread.cursor = thread.place.scan->Open(thread.place.part);
+    auto& state = input.global_state->Cast<ScanState>();
+    if (!state.queue().Advance(thread.place)) return;
+    thread.cursor = state.Open(thread.place);
   }
 }
 
@@ -199,6 +203,31 @@ duckdb::TableFunction ScanFunction(const std::string& name) {
   });
   AddPlanning(function);
   AddExecution(function);
+  return function;
+}
+
+duckdb::TableFunction ScreenedScanFunction() {
+  static constexpr auto kScreenOf = [](const FunctionData& data) {
+    return data.Cast<ScanBinding>().source().screen.get();
+  };
+  duckdb::TableFunction function = ScanFunction();
+  function.filter_pushdown = function.filter_prune = function.late_materialization = false;
+  function.pushdown_expression = nullptr;
+  function.cardinality = nullptr;
+  function.statistics = nullptr;
+  function.dynamic_to_string = nullptr;
+  function.get_virtual_columns = nullptr;
+  function.get_row_id_columns = nullptr;
+  function.init_global =
+      [](ClientContext& context,
+         duckdb::TableFunctionInitInput& input) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
+    return BehindScreen(kScreenOf(*input.bind_data), [&] {
+      return duckdb::make_uniq<ScanState>(context, input.bind_data->Cast<ScanBinding>(), input);
+    });
+  };
+  function.function = [](ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
+    BehindScreen(kScreenOf(*input.bind_data), [&] { Scan(context, input, output); });
+  };
   return function;
 }
 

@@ -9,4 +9,7 @@ namespace tarn {
 /// The one scan, as a table function whose bind data is a ScanBinding.
 [[nodiscard]] duckdb::TableFunction ScanFunction(const std::string& name = "tarn_scan");
 
+/// The same for a source with a screen. It runs none of the query's filters, and tells the optimiser nothing.
+[[nodiscard]] duckdb::TableFunction ScreenedScanFunction();
+
 }  // namespace tarn

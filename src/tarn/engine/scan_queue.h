@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "tarn/base/task.h"
@@ -24,9 +25,9 @@ class ScanQueue {
     std::shared_ptr<const FileScan> scan;
   };
 
-  /// Up to `lookahead` files are opened in the background, before any thread asks for them.
-  ScanQueue(size_t files, size_t lookahead, std::function<std::shared_ptr<const FileScan>(size_t)> open)
-      : files_(files), lookahead_(lookahead), open_(std::move(open)) {}
+  /// `open` is given a place among `tasks`. A remote table's files are opened before any thread asks for them.
+  ScanQueue(const ScanRequest& request, std::span<const ScanTask> tasks,
+            std::function<std::shared_ptr<const FileScan>(size_t)> open);
 
   /// Moves `place` to a part that nobody has read. Returns false if none is left for this thread.
   bool Advance(Place& place);
@@ -49,6 +50,7 @@ class ScanQueue {
 
   size_t files_;
   size_t lookahead_;
+  std::vector<bool> is_awaited_;  ///< Of each file: the later ones are too little work for threads that pass it by.
   std::function<std::shared_ptr<const FileScan>(size_t)> open_;
   std::mutex mutex_;
   std::condition_variable opened_;

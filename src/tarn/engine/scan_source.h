@@ -36,6 +36,8 @@ class FileRegistry {
   std::vector<Predicate> filters_;
 };
 
+struct RowScreen;
+
 /// One snapshot of a table, read under one schema.
 struct ScanSource {
   ScanSource(Table source, std::optional<SnapshotId> at, SchemaId schema_id)
@@ -46,6 +48,7 @@ struct ScanSource {
   Table table;
   std::optional<SnapshotId> snapshot;
   const Schema& schema;
+  std::shared_ptr<const RowScreen> screen;  ///< Null unless the reader is under a row filter or mask.
   FileRegistry files;
   EqualityDeleteCache equality_deletes;
   std::shared_ptr<Task> warm_up;  ///< Fetches a remote table's manifests while the rest of the query is bound.

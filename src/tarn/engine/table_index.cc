@@ -76,8 +76,7 @@ void TableIndex::ReadKeys(std::span<const size_t> files, std::span<const uint32_
   // With no deletes applied, a chunk's rows follow each other.
   std::vector<ScanTask> whole;
   for (const size_t file : files) whole.push_back({tasks_[file].data});
-  ScanQueue queue(whole.size(), table_.is_remote() ? kRemoteCalls : 0,
-                  [&](size_t i) { return std::make_shared<const FileScan>(request, whole[i]); });
+  ScanQueue queue(request, whole, [&](size_t i) { return std::make_shared<const FileScan>(request, whole[i]); });
   ParallelFor(ThreadsOf(context_), ThreadsOf(context_), [&](size_t) {
     DataChunk rows;
     rows.Initialize(context_, request.OutputTypes());

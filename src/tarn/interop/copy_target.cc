@@ -7,6 +7,7 @@
 #include "tarn/base/json.h"
 #include "tarn/catalog/metadata_files.h"
 #include "tarn/format/metadata_json.h"
+#include "tarn/index/key_run.h"
 
 namespace tarn {
 namespace {
@@ -16,14 +17,14 @@ constexpr int kMarkerVersion = 1;
 constexpr std::string_view kOwnMetadata = "-copy-";
 
 /// The checksum of each block of a file, which `visit` may also take.
-std::vector<uint32_t> Checksums(InputFile& input, const std::function<void(std::string_view)>& visit, bool is_local) {
+std::vector<uint64_t> Checksums(InputFile& input, const std::function<void(std::string_view)>& visit, bool is_local) {
   const uint64_t block_bytes = is_local ? 256 << 10 : 8 << 20;
-  std::vector<uint32_t> sums;
+  std::vector<uint64_t> sums;
   std::string block;
   for (uint64_t offset = 0; offset < input.size(); offset += block.size()) {
     block.resize(std::min(block_bytes, input.size() - offset));
     input.ReadAt(offset, block);
-    sums.push_back(Crc32(block));
+    sums.push_back(KeyHash::Of(block, 0).high);
     if (visit) visit(block);
   }
   return sums;
@@ -103,7 +104,7 @@ void CopyTarget::Copy(const std::string& path, int64_t size) {
   if (old && std::cmp_equal(old->size_bytes, input->size()) && stored() == Checksums(*input, nullptr, is_local)) return;
   if (old) store_.Delete({&file, 1});
   const auto output = store_.Create(file);
-  const std::vector<uint32_t> written =
+  const std::vector<uint64_t> written =
       Checksums(*input, [&](std::string_view block) { output->Write(block); }, is_local);
   output->Close();
   if (stored() != written) ThrowMismatch(store_, file);

@@ -17,7 +17,7 @@ std::string PhysicalName(const Field& field) { return Format("col-{}", field.id)
 
 class SchemaWriter {
  public:
-  SchemaWriter(const TableMetadata& table, std::set<std::string>& features) : table_(table), features_(features) {}
+  explicit SchemaWriter(std::set<std::string>& features) : features_(features) {}
 
   Json Struct(const std::vector<Field>& fields) {
     Json list = Json::array();
@@ -52,19 +52,7 @@ class SchemaWriter {
               {"keyType", inner(0)},
               {"valueType", inner(1)},
               {"valueContainsNull", !type.fields[1].required}};
-    const std::string name = Primitive(column, type);
-    std::set<std::string> older;
-    for (const Schema& schema : table_.schemas) {
-      if (const Field* old = schema.Find(part.id);
-          old != nullptr && old->type.kind != TypeKind::kUnknown && Promotes(old->type, type))
-        older.insert(Primitive(column, old->type));
-    }
-    for (const std::string& from : older) {
-      features_.insert("typeWidening");
-      Json& change = metadata["delta.typeChanges"].emplace_back(Json{{"fromType", from}, {"toType", name}});
-      if (!path.empty()) change["fieldPath"] = path.substr(1);
-    }
-    return name;
+    return Primitive(column, type);
   }
 
   std::string Primitive(const Field& column, const Type& type) {
@@ -87,7 +75,6 @@ class SchemaWriter {
     }
   }
 
-  const TableMetadata& table_;
   std::set<std::string>& features_;
 };
 
@@ -179,7 +166,7 @@ Json FileAction(const Location& root, const std::string& path, const DeltaFile& 
 
 void CheckFitsDelta(const TableMetadata& table) {
   std::set<std::string> features;
-  SchemaWriter(table, features).Struct(table.schema().fields);
+  SchemaWriter(features).Struct(table.schema().fields);
 }
 
 std::vector<const Field*> DeltaPartitioning(const TableMetadata& table, const std::vector<ScanTask>& tasks) {
@@ -204,11 +191,10 @@ std::vector<const Field*> DeltaPartitioning(const TableMetadata& table, const st
 Json DeltaMetadata(const TableMetadata& table, const std::vector<const Field*>& partitioning,
                    std::set<std::string>& features) {
   features.insert("columnMapping");
-  const Json schema = SchemaWriter(table, features).Struct(table.schema().fields);
+  const Json schema = SchemaWriter(features).Struct(table.schema().fields);
   Json configuration = {{"delta.columnMapping.mode", "id"},
                         {"delta.columnMapping.maxColumnId", std::to_string(Raw(table.last_column_id))}};
   if (features.contains("deletionVectors")) configuration["delta.enableDeletionVectors"] = "true";
-  if (features.contains("typeWidening")) configuration["delta.enableTypeWidening"] = "true";
   return {{"id", table.uuid},
           {"format", {{"provider", "parquet"}, {"options", Json::object()}}},
           {"schemaString", schema.dump()},

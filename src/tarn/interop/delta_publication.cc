@@ -56,6 +56,26 @@ class DeltaPublication final : public Publication {
 
   [[nodiscard]] std::set<std::string> Files() const override { return FilesSince(FirstVersion()); }
 
+  /// Those with a column in a narrower type. Delta has a feature for them, but delta-rs refuses a table that uses it.
+  [[nodiscard]] std::vector<ScanTask> Misfits(const Table& table, const std::vector<ScanTask>& tasks) const override {
+    const TableMetadata& metadata = table.metadata();
+    bool was_widened = false;
+    ForEachField(metadata.schema().fields, [&](const FieldPath& path) {
+      for (const Schema& schema : metadata.schemas) {
+        const Field* old = schema.Find(path.back()->id);
+        was_widened |= old != nullptr && !old->type.is_nested() && old->type != path.back()->type;
+      }
+    });
+    if (!was_widened) return {};
+    const std::optional<PublishedView> before = view();
+    const DeltaState checked =
+        before && before->schema == metadata.current_schema_id ? log_.StateAt(log_.latest()) : DeltaState();
+    return MisfitsAmong(table, tasks, [&](const ScanTask& task) {
+      const ContentFile& file = task.data.file();
+      return checked.files.contains(Location(file.path).uri()) || InspectFile(context_, table, file).has_same_types;
+    });
+  }
+
   void Append(const Table& table, const std::vector<ScanTask>& tasks) override {
     const TableMetadata& metadata = table.metadata();
     const int64_t now_ms = environment_.clock.NowMs();

@@ -52,7 +52,7 @@ void Place(const TableMetadata& target, const TableMetadata& source, ForeignFile
                                            });
   auto tuple = is_alike ? file.data.partition : PartitionIn(target, source, file.data);
   file.must_copy |= !tuple || !KeepsPartitionValues(source.spec(), target.spec());
-  if (file.must_copy) return;
+  if (file.must_copy || !tuple) return;
   ContentFile& data = adopted.emplace_back(std::move(file.data));
   data.spec_id = target.default_spec_id;
   data.partition = std::move(*tuple);

@@ -84,7 +84,7 @@ void Unite(std::vector<Field>& fields, const std::vector<Field>& more, bool may_
     } else if (field->type.is_nested() && field->type.kind == other.type.kind) {
       Unite(field->type.fields, other.type.fields, may_change);
     } else if (field->type != other.type && !Promotes(other.type, field->type) &&
-               !(field->type.is_timestamp() && other.type.is_timestamp() && !other.type.is_nanoseconds())) {
+               (!field->type.is_timestamp() || !other.type.is_timestamp() || other.type.is_nanoseconds())) {
       if (!may_change || !Promotes(field->type, other.type))
         throw Error(ErrorKind::kInvalidInput,
                     "it has column '{}' as {}, which is {} elsewhere; use tarn load, which converts values", other.name,

@@ -44,9 +44,9 @@ std::string DialectSql(Properties options, bool is_open_csv) {
       Format("skip = {}", ParseNumber<uint32_t>(option("skip.header.line.count", "0")).value_or(0));
   if (is_open_csv) {
     // A quote inside a value may be doubled or escaped, and no text stands for NULL.
+    const std::string quote = option("quoteChar", "\"");
     return Format("{}, delim = {}, quote = {}, escape = {}, nullstr = e'\\n'", common,
-                  Text(option("separatorChar", ",")), Text(option("quoteChar", "\"")),
-                  Text(option("escapeChar", option("quoteChar", ""))));
+                  Text(option("separatorChar", ",")), Text(quote), Text(option("escapeChar", quote)));
   }
   std::string delimiter = option("field.delim", option("serialization.format", "1"));
   if (const auto code = ParseNumber<int8_t>(delimiter)) delimiter = std::string(1, *code);

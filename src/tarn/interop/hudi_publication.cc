@@ -4,7 +4,6 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/json.h"
-#include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/foreign_files.h"
 #include "tarn/format/json_internal.h"
@@ -31,6 +30,7 @@ struct State {
   std::string schema;
   std::map<std::string, PublishedView> commits;  ///< By instant.
   std::vector<HudiFile> files;
+  std::string first_listing;  ///< Readers merge all the listings, so none may stay that has a forgotten file.
 
   [[nodiscard]] std::string instant() const { return ToHudiInstant(time_ms); }
 
@@ -38,9 +38,10 @@ struct State {
   void ForgetBefore(const std::string& first) {
     std::erase_if(files, [&](const HudiFile& file) { return !file.removed.empty() && file.removed <= first; });
     commits.erase(commits.begin(), commits.lower_bound(first));
+    first_listing = instant();
   }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, version, time_ms, schema, commits, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, version, time_ms, schema, commits, files, first_listing)
 
 class HudiPublication final : public Publication {
  public:
@@ -84,30 +85,24 @@ class HudiPublication final : public Publication {
         view().transform([](const PublishedView& shown) { return shown.schema; }) == schema.id
             ? LiveNames()
             : std::set<std::string>();
-    std::vector<uint8_t> fits(tasks.size());
-    ParallelFor(tasks.size(), table.readers(), [&](size_t i) {
-      const ContentFile& file = tasks[i].data.file();
+    return MisfitsAmong(table, tasks, [&](const ScanTask& task) {
+      const ContentFile& file = task.data.file();
       const Location location(file.path);
-      if (!tasks[i].deletes.empty() || !tasks[i].equality_deletes.empty() || location.Parent() != root_ ||
+      if (!task.deletes.empty() || !task.equality_deletes.empty() || location.Parent() != root_ ||
           !location.name().ends_with(".parquet"))
-        return;
-      fits[i] = 1;
-      if (checked.contains(std::string(location.name()))) return;
+        return false;
+      if (checked.contains(std::string(location.name()))) return true;
       const FileFacts facts = InspectFile(context_, table, file);
-      if (!facts.has_same_names || !facts.has_same_types) fits[i] = 0;
+      bool fits = facts.has_same_names && facts.has_same_types;
       ForEachField(schema.fields, [&](const FieldPath& path) {
         const Field& field = *path.back();
         if (!facts.fields.contains(field.id) &&
             (field.initial_default ||
              std::ranges::contains(table.metadata().spec(file.spec_id).fields, field.id, &PartitionField::source_id)))
-          fits[i] = 0;
+          fits = false;
       });
+      return fits;
     });
-    std::vector<ScanTask> misfits;
-    for (const auto& [task, is_fit] : std::views::zip(tasks, fits)) {
-      if (is_fit == 0) misfits.push_back(task);
-    }
-    return misfits;
   }
 
   void Append(const Table& table, const std::vector<ScanTask>& tasks) override {
@@ -195,7 +190,8 @@ class HudiPublication final : public Publication {
   /// A few older listings stay, for readers that are under way.
   void Clear(const State& state) const {
     constexpr ptrdiff_t kKept = 5;
-    const std::string first_listing = std::prev(state.commits.end(), std::min(kKept, std::ssize(state.commits)))->first;
+    const std::string first_listing = std::max(
+        state.first_listing, std::prev(state.commits.end(), std::min(kKept, std::ssize(state.commits)))->first);
     std::vector<Location> files;
     environment_.store.List(root_ / ".hoodie", [&](const Location& file) {
       const std::string_view name = file.name();
@@ -208,7 +204,9 @@ class HudiPublication final : public Publication {
       if (is_old) files.push_back(file);
       return true;
     });
-    std::ranges::sort(files, {}, &Location::uri);
+    // The listings go before the commits that replaced their files.
+    std::ranges::sort(
+        files, {}, [](const Location& file) { return std::pair(file.name().ends_with(".replacecommit"), file.uri()); });
     environment_.store.Delete(files);
   }
 

@@ -169,6 +169,7 @@ class Importer {
 
   static std::vector<ColumnTransform> Partitioning(const ForeignTable& foreign) {
     std::vector<ColumnTransform> fields;
+    fields.reserve(foreign.layout.partitioning.size());
     for (const FieldId id : foreign.layout.partitioning)
       fields.push_back({{foreign.view.metadata().schema().Find(id)->name}});
     return fields;
@@ -340,8 +341,8 @@ AdoptionCounts StageAddFiles(StagedTable& staged, ForeignSource source, const Pr
     file.must_copy |= is_repeat || !is_mapped;
     ForEachField(metadata.schema().fields, [&](const FieldPath& path) {
       const Field& field = *path.back();
-      if (field.required &&
-          !(path.size() > 1 && path[path.size() - 2]->type.kind == TypeKind::kMap && field.name == "key"))
+      const bool is_key = path.size() > 1 && path[path.size() - 2]->type.kind == TypeKind::kMap && field.name == "key";
+      if (field.required && !is_key)
         file.must_copy |= ColumnRange(file.data, foreign.view.metadata().spec(), field.id, field.type).may_have_null;
     });
   }

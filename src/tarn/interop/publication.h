@@ -39,10 +39,7 @@ class Publication {
   [[nodiscard]] virtual std::set<std::string> Files() const = 0;
 
   /// Those of `tasks` that must be rewritten before Append().
-  [[nodiscard]] virtual std::vector<ScanTask> Misfits(const Table& /*table*/,
-                                                      const std::vector<ScanTask>& /*tasks*/) const {
-    return {};
-  }
+  [[nodiscard]] virtual std::vector<ScanTask> Misfits(const Table& table, const std::vector<ScanTask>& tasks) const = 0;
   /// Adds a version with `tasks`, which are all the files of main, with their metrics.
   virtual void Append(const Table& table, const std::vector<ScanTask>& tasks) = 0;
   /// Drops the versions up to the last whose snapshot has expired, or with `all` every one, but never the latest.
@@ -55,5 +52,9 @@ class Publication {
 /// These throw Error (kUnsupported), naming the column, if the format cannot express the table's schema.
 void CheckFitsDelta(const TableMetadata& table);
 void CheckFitsHudi(const TableMetadata& table);
+
+/// Those of `tasks` of which `fits`, which is called on several threads, is false.
+[[nodiscard]] std::vector<ScanTask> MisfitsAmong(const Table& table, const std::vector<ScanTask>& tasks,
+                                                 const std::function<bool(const ScanTask&)>& fits);
 
 }  // namespace tarn

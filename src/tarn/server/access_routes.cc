@@ -52,6 +52,7 @@ std::vector<Route> AccessRoutes() {
           {"GET /v1/{prefix}/access/principals", "list-principals", kSignedIn, List<Topic::kPrincipals>},
           {"GET /v1/{prefix}/access/members", "list-members", kSignedIn, List<Topic::kMembers>},
           {"GET /v1/{prefix}/access/grants", "list-grants", kSignedIn, List<Topic::kGrants>},
+          {"GET /v1/{prefix}/access/rules", "list-rules", kSignedIn, List<Topic::kRules>},
           {"GET /v1/{prefix}/access/explanation", "explain", kSignedIn, List<Topic::kExplanation>},
           {"GET /v1/{prefix}/access/audit", "read-audit", kAdministrator, List<Topic::kAudit>}};
 }

@@ -51,7 +51,8 @@ TableName Call::NameIn(const Json& body) const {
 }
 
 rows::Entry Call::Entry() const {
-  if (!entry_) entry_ = caller_.Reach(*catalog().database().Take(), Privilege::kSelect, kind(), name());
+  if (!entry_)
+    entry_ = caller_.Reach(*catalog().database().Take(), Privilege::kSelect, kind(), name(), request_.is_from_worker);
   if (entry_->metadata_file.empty())
     throw Error(ErrorKind::kUnsupported, "this route does not serve the tables of a mounted catalog");
   return *entry_;
@@ -61,8 +62,13 @@ bool Call::is_mounted() const { return IsMounted(*this, space()); }
 
 void Call::Check(Rule rule) const {
   const auto require = [&](Privilege privilege) {
+    // Whoever may create a table may learn that its name is free, which only a mounted catalog itself can say.
+    if (names_relation() && privilege == Privilege::kSelect && space().size() > 1 &&
+        caller_.Has(Privilege::kCreate, space()) && !caller_.Has(privilege, space(), MountedKey(name())) &&
+        is_mounted() && !ReadMounted(*this)->Resolve(kind(), name()))
+      throw NoSuchName(kind(), name());
     if (privilege != Privilege::kCreate && names_relation())
-      entry_ = caller_.Reach(*catalog().database().Take(), privilege, kind(), name());
+      entry_ = caller_.Reach(*catalog().database().Take(), privilege, kind(), name(), request_.is_from_worker);
     else
       caller_.Require(privilege, Securable::Of(space()));
   };
@@ -112,7 +118,7 @@ Reply Call::Commit(std::span<const CatalogChange> changes, Reply reply) const {
     const auto* rename = std::get_if<RenameTable>(&change);
     return IsMounted(*this, SpaceOf(change)) || (rename != nullptr && IsMounted(*this, rename->new_name.space));
   };
-  if (std::ranges::any_of(changes, is_mounted)) return CommitMounted(*this, changes, std::move(reply));
+  if (std::ranges::any_of(changes, is_mounted)) return CommitMounted(*this, changes, reply);
   const auto authorize = [&](Database& database) {
     AuthorizeChanges(database, caller_, catalog().warehouse(), changes);
   };

@@ -134,5 +134,6 @@ struct Route {
 [[nodiscard]] std::vector<Route> ScimRoutes();
 [[nodiscard]] std::vector<Route> UpkeepRoutes();
 [[nodiscard]] std::vector<Route> MountRoutes();
+[[nodiscard]] std::vector<Route> ConsoleRoutes();
 
 }  // namespace tarn

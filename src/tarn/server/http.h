@@ -17,7 +17,8 @@ struct HttpRequest {
   HttpHeaders headers;
   std::string body;
   std::chrono::steady_clock::time_point arrival;
-  std::string peer;  ///< The client's IP address.
+  std::string peer;             ///< The client's IP address.
+  bool is_from_worker = false;  ///< A SQL worker sent it for its caller, and enforces row filters and masks.
 
   /// Empty if it is absent.
   [[nodiscard]] std::string_view Header(std::string_view name) const {

@@ -100,7 +100,7 @@ void CheckMountedPaths(const Call& call, std::span<const CatalogChange> changes)
   }
 }
 
-Reply CommitMounted(const Call& call, std::span<const CatalogChange> changes, Reply reply) {
+Reply CommitMounted(const Call& call, std::span<const CatalogChange> changes, const Reply& reply) {
   const std::vector<std::string> created = NewNamespaces(*ReadMounted(call), changes);
   call.catalog().Commit(changes);
   try {

@@ -15,7 +15,7 @@ void RequireFreshMountedFolder(const Call& call, const Namespace& space, const L
 /// Throws Error (kForbidden) if a change has a path outside its table, or a folder that the caller may not choose.
 void CheckMountedPaths(const Call& call, std::span<const CatalogChange> changes);
 /// See Call::Commit. The changes have been authorized.
-[[nodiscard]] Reply CommitMounted(const Call& call, std::span<const CatalogChange> changes, Reply reply);
+[[nodiscard]] Reply CommitMounted(const Call& call, std::span<const CatalogChange> changes, const Reply& reply);
 
 [[nodiscard]] Reply ShowMounted(const LoadedTable& table, const StorageAccess& access);
 

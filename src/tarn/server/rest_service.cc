@@ -4,6 +4,7 @@
 
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
+#include "tarn/server/console_files.h"
 #include "tarn/server/oauth.h"
 #include "tarn/server/receipts.h"
 #include "tarn/server/responses.h"
@@ -133,6 +134,9 @@ ServedCatalog* RestService::CatalogOf(const Router::Match& match) {
 
 std::optional<HttpResponse> RestService::Dispatch(const HttpRequest& request, Router::Match& match,
                                                   ServedCatalog& served, bool at_once, AuditEvent& event) {
+  if (match.route == nullptr && (request.method == "GET" || request.method == "HEAD")) {
+    if (auto file = ConsoleFile(match.path)) return file;
+  }
   if (match.route == nullptr)
     return at_once && match.path != "/health" ? std::nullopt
                                               : std::optional(AnswerServerRoute(request, match, served, event));
@@ -183,16 +187,8 @@ HttpResponse RestService::AnswerServerRoute(const HttpRequest& request, const Ro
 }
 
 Reply RestService::Config(ServedCatalog& served, const Caller& caller) const {
-  Properties defaults;
-  if (!std::ranges::all_of(served.gate.roots(), &Location::is_local)) {
-    const S3Settings s3 = served.store.s3().ResolvedSettings();
-    defaults = {{"client.region", s3.region}, {"s3.region", s3.region}};
-    if (!s3.endpoint.empty()) defaults.insert({{"s3.endpoint", s3.endpoint}, {"s3.path-style-access", "true"}});
-  }
-  if (served.guard) {
-    defaults[rest::kCallerKey] = caller.self().subject().ToSql();
-    defaults[rest::kVendingKey] = VendingSettings::kModeWords.at(std::to_underlying(served.guard->vendor.mode()));
-  }
+  Properties defaults = served.ClientDefaults();
+  if (served.guard) defaults[rest::kCallerKey] = caller.self().subject().ToSql();
   if (const auto mounts = caller.VisibleMounts(*served.catalog.database().Take()); !mounts.empty())
     defaults[rest::kMountsKey] = JoinEach(mounts, ",", &Mount::name);
   // PyIceberg fails on a method that it does not know, such as SCIM's PATCH.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/error.h"
+#include "tarn/catalog/rest_json.h"
 
 namespace tarn {
 namespace {
@@ -41,10 +42,21 @@ ServedCatalog::ServedCatalog(const CatalogSettings& given, size_t threads, Clock
       services{.environment = {.store = store, .clock = clock, .threads = threads},
                .manifests = LruCache<std::vector<ManifestEntry>>(kPlanningMemoryBytes),
                .keeps_large_plans = true},
-      catalog(OpenDatabase(given.database), {Location(given.warehouse), given.undrop_time, gate},
-              services.environment) {
+      catalog(OpenDatabase(given.database), {Location(given.warehouse), given.undrop_time, gate}, services.environment),
+      signer({.mode = VendingSettings::Mode::kSigning}, store.s3(), clock) {
   std::ignore = catalog.database().Take();
   if (oidc != nullptr) guard = std::make_unique<Guard>(catalog, *oidc, given.vending, store.s3(), services.environment);
+}
+
+Properties ServedCatalog::ClientDefaults() {
+  Properties defaults;
+  if (!std::ranges::all_of(gate.roots(), &Location::is_local)) {
+    const S3Settings s3 = store.s3().ResolvedSettings();
+    defaults = {{"client.region", s3.region}, {"s3.region", s3.region}};
+    if (!s3.endpoint.empty()) defaults.insert({{"s3.endpoint", s3.endpoint}, {"s3.path-style-access", "true"}});
+  }
+  if (guard) defaults[rest::kVendingKey] = VendingSettings::kModeWords.at(std::to_underlying(guard->vendor.mode()));
+  return defaults;
 }
 
 }  // namespace tarn

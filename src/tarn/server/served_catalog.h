@@ -26,6 +26,7 @@ struct CatalogSettings {
 };
 
 struct ServerPlan;
+class SqlWorkers;
 
 /// The part of a reply that lets a caller into one table's storage.
 struct StorageAccess {
@@ -52,12 +53,17 @@ struct ServedCatalog {
   /// With no `oidc`, it has no authentication.
   ServedCatalog(const CatalogSettings& given, size_t threads, Clock& clock, OidcVerifier* oidc);
 
+  /// The settings that it gives every client.
+  [[nodiscard]] Properties ClientDefaults();
+
   CatalogSettings settings;
   LocationGate gate;
   RoutingStore store;
   TableServices services;
   SqlCatalog catalog;
   std::unique_ptr<Guard> guard;
+  Vendor signer;  ///< Lets SQL workers into S3 where engines get no way in.
+  SqlWorkers* workers = nullptr;
   CommitQueue queue;
   LruCache<std::string> responses{size_t{12} << 20};  ///< Of loads, by metadata file and form.
   LruCache<ServerPlan> plans{size_t{64} << 20};

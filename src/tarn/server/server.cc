@@ -30,12 +30,14 @@ void CheckApart(const ServedCatalog& a, const ServedCatalog& b) {
   }
 }
 
-std::deque<ServedCatalog> OpenCatalogs(const ServerOptions& options, Clock& clock, OidcVerifier& oidc) {
+std::deque<ServedCatalog> OpenCatalogs(const ServerOptions& options, Clock& clock, OidcVerifier& oidc,
+                                       SqlWorkers& workers) {
   std::deque<ServedCatalog> catalogs;
   for (const CatalogSettings& settings : options.catalogs) {
     WithContext(
         [&] { return "catalog " + settings.name; },
         [&] { catalogs.emplace_back(settings, options.http.threads, clock, options.authenticates ? &oidc : nullptr); });
+    catalogs.back().workers = &workers;
     for (size_t i = 0; i + 1 < catalogs.size(); ++i) CheckApart(catalogs[i], catalogs.back());
   }
   return catalogs;
@@ -55,10 +57,16 @@ class Server::Parts {
       : monitor_(options.quiet),
         audit_time_(options.audit_time),
         oidc_(options.issuers, options.ca_file, clock),
-        catalogs_(OpenCatalogs(options, clock, oidc_)),
+        catalogs_(OpenCatalogs(options, clock, oidc_, workers_)),
         service_(catalogs_, monitor_),
+        workers_(options.workers, service_),
         chores_([this](const std::stop_token& stop) { DoChores(stop); }),
         http_(HttpOptionsOf(options), service_) {}
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+  ~Parts() { workers_.Stop(); }
+
+  [[nodiscard]] SqlWorkers& workers() { return workers_; }
 
   [[nodiscard]] std::deque<ServedCatalog>& catalogs() { return catalogs_; }
 
@@ -93,6 +101,7 @@ class Server::Parts {
           monitor_.LogFault(error.what());
         }
       }
+      workers_.RetireIdle();
       monitor_.Flush();
     }
   }
@@ -102,6 +111,7 @@ class Server::Parts {
   OidcVerifier oidc_;
   std::deque<ServedCatalog> catalogs_;
   RestService service_;
+  SqlWorkers workers_;
   std::jthread chores_;
   HttpServer http_;
 };
@@ -113,6 +123,8 @@ Server::~Server() = default;
 std::string Server::url() const { return parts_->url(); }
 
 std::deque<ServedCatalog>& Server::catalogs() { return parts_->catalogs(); }
+
+SqlWorkers& Server::workers() { return parts_->workers(); }
 
 Monitor& Server::monitor() { return parts_->monitor(); }
 

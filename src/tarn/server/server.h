@@ -9,7 +9,7 @@
 
 #include "tarn/access/oidc.h"
 #include "tarn/server/http.h"
-#include "tarn/server/served_catalog.h"
+#include "tarn/server/sql_workers.h"
 
 namespace tarn {
 
@@ -18,6 +18,7 @@ class Monitor;
 struct ServerOptions {
   HttpOptions http;
   std::vector<CatalogSettings> catalogs;  ///< The first is the default.
+  WorkerOptions workers;
   bool quiet = false;
   bool authenticates = false;
   std::vector<IssuerSettings> issuers;
@@ -37,6 +38,7 @@ class Server {
 
   [[nodiscard]] std::deque<ServedCatalog>& catalogs();
   [[nodiscard]] Monitor& monitor();
+  [[nodiscard]] SqlWorkers& workers();
 
   /// Gives each catalog that has no administrator one. Returns their tokens, by the catalog's name.
   [[nodiscard]] std::map<std::string, std::string> MakeFirstAdministrators();

@@ -15,8 +15,14 @@ namespace {
 
 using Mode = VendingSettings::Mode;
 
+Vendor& VendorFor(const Call& call) {
+  ServedCatalog& served = call.served();
+  return served.guard && served.guard->vendor.mode() != Mode::kOff ? served.guard->vendor : served.signer;
+}
+
 /// A client that asks for nothing gets keys, since Spark and Flink do not ask.
 Mode ModeFor(const Call& call) {
+  if (call.request().is_from_worker) return VendorFor(call).mode();
   if (!call.served().guard) return Mode::kOff;
   const Mode mode = call.served().guard->vendor.mode();
   const std::string_view asked = call.request().Header(rest::kDelegationHeader);
@@ -39,28 +45,37 @@ Properties KeysAsConfig(const AwsKeys& keys) {
 
 /// `path` has the routes that renew and sign.
 StorageAccess Describe(const Call& call, Mode mode, const StorageScope& scope, const std::string& path) {
-  if (scope.folders.empty()) return {};
-  Vendor& vendor = call.served().guard->vendor;
-  const S3Settings store = vendor.store();
-  Properties config = {{"client.region", store.region}, {"s3.region", store.region}};
-  if (!store.endpoint.empty()) config.insert({{"s3.endpoint", store.endpoint}, {"s3.path-style-access", "true"}});
+  const bool is_worker = call.request().is_from_worker;
+  if (scope.folders.empty() && !is_worker) return {};
+  Vendor& vendor = VendorFor(call);
+  Properties config;
+  std::vector<Location> folders = scope.folders;
+  if (!folders.empty()) {
+    const S3Settings store = vendor.store();
+    config = {{"client.region", store.region}, {"s3.region", store.region}};
+    if (!store.endpoint.empty()) config.insert({{"s3.endpoint", store.endpoint}, {"s3.path-style-access", "true"}});
+  }
+  if (is_worker) {
+    folders.append_range(scope.local_folders);
+    config[rest::kRulesKey] = ArrayOf(scope.rules, rest::RuleToJson).dump();
+  }
   StorageAccess access;
   Json credentials = Json::array();
-  if (mode == Mode::kKeys && vendor.gives_keys(scope)) {
+  if (mode == Mode::kKeys && !scope.folders.empty() && vendor.gives_keys(scope)) {
     const auto lease = vendor.Keys(scope);
     access.renew_ms = lease->renew_ms;
     config.merge(KeysAsConfig(lease->keys));
     config["client.refresh-credentials-endpoint"] = path + "/credentials";
     for (const Location& folder : scope.folders)
       credentials.push_back({{"prefix", folder.uri() + '/'}, {"config", config}});
-  } else {
+  } else if (!scope.folders.empty()) {
     config.insert({{"s3.remote-signing-enabled", "true"},
                    {"signer.endpoint", path + "/sign"},
                    {"s3.signer", "S3V4RestSigner"},
                    {"s3.signer.endpoint", path + "/sign"},
                    {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
   }
-  config[rest::kFoldersKey] = JoinEach(scope.folders, "\n", &Location::uri);
+  config[rest::kFoldersKey] = JoinEach(folders, "\n", &Location::uri);
   if (!scope.write_refusal.empty()) config[rest::kWriteRefusalKey] = scope.write_refusal;
   access.members = R"("config":)" + Json(config).dump();
   if (!credentials.empty()) access.members += R"(,"storage-credentials":)" + credentials.dump();
@@ -71,7 +86,7 @@ StorageAccess Describe(const Call& call, Mode mode, const StorageScope& scope, c
 StorageScope ScopeOfMounted(const Call& call, const TableName& name, const Location& folder, MountedUse use) {
   const Caller& caller = call.caller();
   StorageScope scope{caller.self().name};
-  if (folder.scheme() == "s3" && IsVendable(call, folder)) scope.folders.push_back(folder);
+  if (IsVendable(call, folder)) scope.Add(folder);
   if (use == MountedUse::kRead)
     scope.write_refusal = Format("{} is not an Iceberg table, and is only read", name.ToString());
   if (use == MountedUse::kTable && !caller.Has(Privilege::kModify, name.space, MountedKey(name)))
@@ -128,7 +143,7 @@ Reply Sign(const Call& call) {
                     .body = OptionalMember<std::string>(body, "body").value_or("")};
   for (const auto& item : body.at("headers").items())
     request.headers[Lower(item.key())] = Join(item.value().get<std::vector<std::string>>(), ",");
-  const S3Request result = call.served().guard->vendor.Sign(scope, request);
+  const S3Request result = VendorFor(call).Sign(scope, request);
   Json headers;
   for (const auto& [name, value] : result.headers) headers[name].push_back(value);
   return Reply::Of({{"uri", result.url}, {"headers", headers}});
@@ -139,8 +154,15 @@ Reply Sign(const Call& call) {
 std::shared_ptr<const StorageAccess> AccessToTable(const Call& call, const Reply& reply, bool cached_only) {
   static const auto kNone = std::make_shared<const StorageAccess>();
   const Mode mode = ModeFor(call);
-  if (mode == Mode::kOff || !reply.vends_for || !reply.table_file.starts_with("s3")) return kNone;
+  if (mode == Mode::kOff || !reply.vends_for) return kNone;
   const TableName& name = *reply.vends_for;
+  if (call.request().is_from_worker && call.request().method == "GET") {
+    // With keys, it may have to wait for them.
+    if (cached_only && reply.table_file.starts_with("s3")) return nullptr;
+    return std::make_shared<const StorageAccess>(
+        Describe(call, mode, ScopeOf(call), PathOf(call, name.space, "tables", name.name)));
+  }
+  if (!reply.table_file.starts_with("s3")) return kNone;
   if (call.request().method != "GET") {
     // It has just been made, and the caller's grants were read before that.
     try {

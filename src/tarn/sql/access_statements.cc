@@ -1,4 +1,5 @@
-// The statements about principals, grants and the audit log. They take effect at once, so none runs inside BEGIN.
+// The statements about principals, grants, rules and the audit log. They take effect at once, so none runs inside
+// BEGIN.
 
 #include <duckdb/catalog/catalog_search_path.hpp>
 #include <duckdb/main/client_data.hpp>
@@ -6,6 +7,7 @@
 #include "tarn/access/administration.h"
 #include "tarn/access/audit.h"
 #include "tarn/base/text.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/sql/access_clauses.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_transaction.h"
@@ -45,7 +47,7 @@ std::string Finish(ClientContext& context, const Tokens& tokens, const std::vect
   tokens.ExpectEnd();
   if (!context.transaction.IsAutoCommit())
     throw Error(ErrorKind::kUnsupported,
-                "a change to users, groups or grants cannot be rolled back; run it outside BEGIN");
+                "a change to users, groups, grants or rules cannot be rolled back; run it outside BEGIN");
   AdministrationOf(context)->Change(changes);
   return "";
 }
@@ -122,6 +124,46 @@ std::string GrantStatement(ClientContext& context, Tokens& tokens) {
   return Finish(context, tokens, changes);
 }
 
+std::string CreateRuleStatement(ClientContext& context, Tokens& tokens) {
+  tokens.Expect("CREATE");
+  const bool replaces = tokens.Accept("OR REPLACE");
+  const bool masks = !tokens.Accept("ROW FILTER") && tokens.Accept("MASK");
+  AccessChange change{.action = Action::kDropRule, .if_needed = true, .rule = {tokens.TakeName()}};
+  tokens.Expect("ON");
+  change.object = TakeObject(context, tokens);
+  if (masks) {
+    tokens.Expect("(");
+    change.rule.column = tokens.TakeName();
+    tokens.Expect(")");
+  }
+  tokens.Expect("FOR");
+  const std::vector<Subject> subjects = TakeSubjects(tokens);
+  tokens.Expect("USING");
+  if (!tokens.Peek().Is("(")) tokens.Fail("an expression in brackets");
+  const size_t first = tokens.position();
+  tokens.SkipGroup();
+  const std::string_view bracketed = tokens.TextSince(first);
+  change.rule.expression = bracketed.substr(1, bracketed.size() - 2);
+  const Table& table = FindLakeTable(context, {kLakeName, change.object.space[0], change.object.name}).source()->table;
+  change.rule.schema_id = table.metadata().current_schema_id;
+  std::ignore = RowScreen(context, table, {&change.rule, 1}, "");
+
+  std::vector<AccessChange> changes(replaces ? 1 : 0, change);
+  change.action = Action::kCreateRule;
+  for (const Subject& who : subjects) changes.emplace_back(change).who = who;
+  return Finish(context, tokens, changes);
+}
+
+std::string DropRuleStatement(ClientContext& context, Tokens& tokens) {
+  tokens.Expect("DROP");
+  if (!tokens.Accept("ROW FILTER")) tokens.Next();
+  AccessChange change{
+      .action = Action::kDropRule, .if_needed = tokens.Accept("IF EXISTS"), .rule = {tokens.TakeName()}};
+  tokens.Expect("ON");
+  change.object = TakeObject(context, tokens);
+  return Finish(context, tokens, {change});
+}
+
 std::string ShowAccessStatement(ClientContext& context, Tokens& tokens) {
   tokens.Expect("SHOW");
   const std::string word = Lower(tokens.Next().value);
@@ -130,6 +172,7 @@ std::string ShowAccessStatement(ClientContext& context, Tokens& tokens) {
     return std::string(tokens.sql());
   const bool of_one_kind = word == "users" || word == "groups" || word == "services";
   AccessQuery query{of_one_kind ? Topic::kPrincipals : FromWord<Topic>(AccessQuery::kTopicWords, word)};
+  if (query.topic == Topic::kRules && tokens.Accept("ON")) query.object = TakeObject(context, tokens);
   while (query.topic == Topic::kGrants && !tokens.AtEnd()) {
     if (tokens.Accept("ON"))
       query.object = TakeObject(context, tokens);

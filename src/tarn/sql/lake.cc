@@ -10,7 +10,9 @@
 #include "tarn/engine/store_file_system.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/confinement.h"
 #include "tarn/sql/foreign_scan.h"
+#include "tarn/sql/given_rows.h"
 #include "tarn/sql/iceberg_scan.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/procedures.h"
@@ -75,6 +77,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   loader.RegisterFunction(IcebergScanFunction(services_));
   for (const duckdb::TableFunction& function : ForeignScanFunctions(services_)) loader.RegisterFunction(function);
   loader.RegisterFunction(TextRowsFunction());
+  loader.RegisterFunction(GivenRowsFunction());
   loader.RegisterFunction(AuditLogFunction());
   RegisterIcebergTypes(loader);
   RegisterProcedures(loader);
@@ -84,5 +87,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
 }
 
 Lake::~Lake() = default;
+
+void Lake::Confine() { tarn::Confine(*database_->instance); }
 
 }  // namespace tarn

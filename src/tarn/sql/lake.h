@@ -23,6 +23,9 @@ class Lake {
   Lake& operator=(const Lake&) = delete;
   ~Lake();
 
+  /// From now on its SQL reaches tables and nothing else.
+  void Confine();
+
  private:
   friend class Session;
 

@@ -30,7 +30,8 @@ struct LakeInfo final : duckdb::StorageExtensionInfo {
 
   Catalog& catalog;
   TableServices& services;
-  std::recursive_mutex mutex;
+  std::mutex attaching;  ///< Held through ATTACH, which may call IsMount() on any thread.
+  std::mutex mutex;
   std::vector<std::string> mounts;
 };
 
@@ -204,10 +205,13 @@ void AttachLake(duckdb::DatabaseInstance& database, Catalog& catalog, TableServi
 void AttachMounts(duckdb::DatabaseInstance& database, Catalog& catalog) {
   const std::vector<std::string> mounts = catalog.MountNames();
   LakeInfo& info = InfoOf(database);
-  const std::scoped_lock lock(info.mutex);
+  const std::scoped_lock attaching(info.attaching);
   if (mounts == info.mounts) return;
+  std::unique_lock lock(info.mutex);
+  const std::vector<std::string> before = std::exchange(info.mounts, mounts);
+  lock.unlock();
   duckdb::Connection connection(database);
-  for (const std::string& old : std::exchange(info.mounts, mounts)) {
+  for (const std::string& old : before) {
     if (!std::ranges::contains(mounts, old)) connection.Query("DETACH DATABASE IF EXISTS " + Quote(old, '"'));
   }
   for (const std::string& name : mounts)

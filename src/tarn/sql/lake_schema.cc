@@ -8,7 +8,9 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/confinement.h"
 #include "tarn/sql/hive_entry.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_view.h"
@@ -83,14 +85,20 @@ void LakeSchema::Refuse(const char* kind) {
 }
 
 LakeTable& LakeSchema::TableEntry(const std::string& entry_name, StagedTable& staged, const ReadPoint& point) {
+  const auto screen = [&]() -> std::shared_ptr<const RowScreen> {
+    if (staged.rules().empty()) return nullptr;
+    const std::string caller = changes().catalog().caller();
+    return std::make_shared<const RowScreen>(*transaction_.context.lock(), staged.table(), staged.rules(),
+                                             Tokens(caller).Peek(1).value);
+  };
   return transaction_
       .Entry(EntryKey(name, entry_name, staged, point),
-             [&] { return LakeTable::Make(*this, entry_name, staged, point); })
+             [&] { return LakeTable::Make(*this, entry_name, staged, point, screen()); })
       .Cast<LakeTable>();
 }
 
 LakeTable& LakeSchema::CurrentEntry(const TableName& table_name) {
-  StagedTable& staged = changes().Open(table_name);
+  StagedTable& staged = changes().OpenUnderRules(table_name);
   return TableEntry(table_name.name, staged, ReadPoint::Current(staged.table().metadata()));
 }
 
@@ -136,7 +144,7 @@ LakeSchema::Created LakeSchema::LookupEntry(duckdb::CatalogTransaction transacti
       throw duckdb::BinderException("%s is not an Iceberg table, and has no snapshots", table_name->ToString());
     return entry;
   }
-  StagedTable& staged = changes().Open(*table_name);
+  StagedTable& staged = changes().OpenUnderRules(*table_name);
   const auto at = lookup.GetAtClause();
   return TableEntry(table_name->name, staged,
                     at ? ReadPoint::At(context, staged.table(), *at) : ReadPoint::Default(context, staged.table()));
@@ -145,6 +153,10 @@ LakeSchema::Created LakeSchema::LookupEntry(duckdb::CatalogTransaction transacti
 duckdb::CatalogEntry* LakeSchema::EntryIfHive(ClientContext& context, const TableName& table_name) {
   const auto record = changes().FindHiveTable(table_name);
   if (!record) return nullptr;
+  if (IsConfined(context))
+    throw Error(ErrorKind::kUnsupported,
+                "{} is not an Iceberg table, so only tarn sql reads it; adopt it with tarn import --from",
+                table_name.ToString());
   return &transaction_.Entry(table_name.ToString() + "\nhive",
                              [&] { return HiveEntry(context, *this, changes().services(), table_name, record); });
 }
@@ -165,7 +177,7 @@ LakeSchema::Created LakeSchema::SuffixedEntry(ClientContext& context, const duck
   if (mark == std::string::npos) return nullptr;
   const auto table_name = transaction_.changes().ResolveTable({space_, full_name.substr(0, mark)});
   if (!table_name) return nullptr;
-  StagedTable& staged = changes().Open(*table_name);
+  StagedTable& staged = changes().OpenUnderRules(*table_name);
   const Table& table = staged.table();
   const std::string suffix = full_name.substr(mark + 1);
   const auto at = lookup.GetAtClause();
@@ -174,6 +186,8 @@ LakeSchema::Created LakeSchema::SuffixedEntry(ClientContext& context, const duck
       throw duckdb::BinderException("%s already names a version of its table; leave out the time travel", full_name);
     return TableEntry(full_name, staged, ReadPoint::Named(table, suffix));
   }
+  // The others tell of files, counts and bounds.
+  if (Lower(suffix) != "history" && Lower(suffix) != "refs") staged.RequireNoRules();
   const ReadPoint point = at ? ReadPoint::At(context, table, *at) : ReadPoint::Current(table.metadata());
   return transaction_.Entry(EntryKey(name, full_name, staged, point), [&] {
     return MetadataTable(*this, full_name, suffix,

@@ -8,6 +8,7 @@
 #include "tarn/base/text.h"
 #include "tarn/engine/default_values.h"
 #include "tarn/engine/file_scan.h"
+#include "tarn/engine/row_screen.h"
 #include "tarn/engine/scan_binding.h"
 #include "tarn/engine/scan_function.h"
 #include "tarn/engine/type_mapping.h"
@@ -34,8 +35,10 @@ class Damaged final : public ExternalTable {
 }  // namespace
 
 std::unique_ptr<LakeTable> LakeTable::Make(duckdb::SchemaCatalogEntry& parent, const std::string& name,
-                                           StagedTable& staged, const ReadPoint& point) {
+                                           StagedTable& staged, const ReadPoint& point,
+                                           std::shared_ptr<const RowScreen> screen) {
   auto source = std::make_shared<ScanSource>(staged.table(), point.snapshot, point.schema);
+  source->screen = std::move(screen);
   const std::vector<Field>& fields = source->schema.fields;
   const auto names = SqlNames(fields);
   duckdb::CreateTableInfo info(parent, name);
@@ -46,23 +49,26 @@ std::unique_ptr<LakeTable> LakeTable::Make(duckdb::SchemaCatalogEntry& parent, c
       column.SetDefaultValue(
           duckdb::make_uniq<duckdb::ConstantExpression>(DefaultValue(fields[i], &Field::write_default)));
     info.columns.AddColumn(std::move(column));
-    if (fields[i].required)
+    if (fields[i].required && staged.rules().empty())
       info.constraints.push_back(duckdb::make_uniq<duckdb::NotNullConstraint>(duckdb::LogicalIndex(i)));
   }
   auto entry = std::make_unique<LakeTable>(parent, info, staged, std::move(source), point.destination);
   for (const auto& [key, value] : staged.table().metadata().properties) {
-    entry->tags[key] = value;
+    if (staged.rules().empty()) entry->tags[key] = value;
     if (key == property::kComment) entry->comment = value;
   }
   return entry;
 }
 
 LakeTable& LakeTable::Writable(duckdb::CatalogEntry& entry) {
-  if (auto* table = dynamic_cast<LakeTable*>(&entry); table != nullptr && table->destination_) return *table;
+  auto* table = dynamic_cast<LakeTable*>(&entry);
+  if (table != nullptr) table->staged_.RequireNoRules();
+  if (table != nullptr && table->destination_) return *table;
   throw duckdb::BinderException("%s is read-only", entry.name);
 }
 
 const Destination& LakeTable::destination() const {
+  staged_.RequireNoRules();
   if (!destination_) throw duckdb::BinderException("%s is read-only", name);
   return *destination_;
 }
@@ -70,12 +76,12 @@ const Destination& LakeTable::destination() const {
 duckdb::TableFunction LakeTable::GetScanFunction(ClientContext& context,
                                                  duckdb::unique_ptr<duckdb::FunctionData>& binding) {
   binding = duckdb::make_uniq<ScanBinding>(context, source_, this);
-  return ScanFunction();
+  return source_->screen ? ScreenedScanFunction() : ScanFunction();
 }
 
 duckdb::TableStorageInfo LakeTable::GetStorageInfo(ClientContext& context) {
   duckdb::TableStorageInfo info;
-  info.cardinality = ScanBinding(context, source_, this).EstimateRows();
+  if (!source_->screen) info.cardinality = ScanBinding(context, source_, this).EstimateRows();
   // With this, DuckDB turns ON CONFLICT into a MERGE.
   duckdb::IndexInfo key{.is_unique = true, .is_primary = true, .is_foreign = false};
   for (const auto& [i, field] : std::views::enumerate(source_->schema.fields)) {
@@ -87,13 +93,18 @@ duckdb::TableStorageInfo LakeTable::GetStorageInfo(ClientContext& context) {
 }
 
 duckdb::virtual_column_map_t LakeTable::GetVirtualColumns() const {
-  return VirtualColumns(source_->table.metadata(), source_->schema);
+  return source_->screen ? duckdb::virtual_column_map_t() : VirtualColumns(source_->table.metadata(), source_->schema);
 }
-duckdb::vector<duckdb::column_t> LakeTable::GetRowIdColumns() const { return {kFileIndexColumn, kPositionColumn}; }
+
+duckdb::vector<duckdb::column_t> LakeTable::GetRowIdColumns() const {
+  if (source_->screen) return {};
+  return {kFileIndexColumn, kPositionColumn};
+}
 
 void LakeTable::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::LogicalGet& get,
                                       duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
                                       ClientContext& context) {
+  staged_.RequireNoRules();
   for (const FieldId id : source_->schema.identifier_field_ids) {
     const duckdb::PhysicalIndex column(source_->schema.PathTo(id).at(0) - source_->schema.fields.data());
     StatementOptions::Of(context).assigns_key |= std::ranges::contains(update.columns, column);

@@ -13,8 +13,9 @@ namespace {
 using Cell = std::optional<std::string_view>;
 
 /// Calls `visit` with each row of `result`, as a chunk, a row number and a function giving a column's text.
+/// It stops early if `visit` clears `goes_on`.
 template <typename Visit>
-void ForEachRow(ClientContext& context, duckdb::QueryResult& result, const Visit& visit) {
+void ForEachRow(ClientContext& context, duckdb::QueryResult& result, const Visit& visit, const bool& goes_on = true) {
   DataChunk text;
   text.Initialize(context, duckdb::vector<LogicalType>(result.ColumnCount(), LogicalType::VARCHAR));
   while (const auto chunk = result.Fetch()) {
@@ -29,6 +30,7 @@ void ForEachRow(ClientContext& context, duckdb::QueryResult& result, const Visit
         const duckdb::string_t& value = FlatVector::GetData<duckdb::string_t>(text.data[column])[row];
         return std::string_view(value.GetData(), value.GetSize());
       });
+      if (!goes_on) return;
     }
   }
   if (result.HasError()) result.ThrowError();
@@ -164,12 +166,18 @@ void PrintResult(ClientContext& context, duckdb::QueryResult& result, const Outp
   if (!output.stream.flush()) throw Error(ErrorKind::kIo, "cannot write the result");
 }
 
-std::vector<TextRow> ReadAsText(ClientContext& context, duckdb::QueryResult& result) {
+std::vector<TextRow> ReadAsText(ClientContext& context, duckdb::QueryResult& result,
+                                const std::function<bool(const TextRow&)>& wants_more) {
   std::vector<TextRow> rows;
-  ForEachRow(context, result, [&](DataChunk& chunk, idx_t, const auto& text_of) {
-    TextRow& row = rows.emplace_back();
-    for (idx_t i = 0; i < chunk.ColumnCount(); ++i) row.emplace_back(text_of(i));
-  });
+  bool goes_on = true;
+  ForEachRow(
+      context, result,
+      [&](DataChunk& chunk, idx_t, const auto& text_of) {
+        TextRow& row = rows.emplace_back();
+        for (idx_t i = 0; i < chunk.ColumnCount(); ++i) row.emplace_back(text_of(i));
+        goes_on = !wants_more || wants_more(row);
+      },
+      goes_on);
   return rows;
 }
 

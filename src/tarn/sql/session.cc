@@ -9,7 +9,9 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/store_file_system.h"
+#include "tarn/sql/confinement.h"
 #include "tarn/sql/dialect.h"
+#include "tarn/sql/given_rows.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/lake_transaction.h"
@@ -54,6 +56,26 @@ void TakeOverUpsert(ClientContext& context, duckdb::SQLStatement& statement, boo
   });
 }
 
+std::unique_ptr<duckdb::QueryResult> Send(duckdb::Connection& connection, const duckdb::SQLStatement& statement,
+                                          const Session::Execution& execution) {
+  duckdb::case_insensitive_map_t<duckdb::BoundParameterData> values;
+  if (!execution.parameters.empty() && execution.parameters.size() != statement.named_param_map.size())
+    throw Error(ErrorKind::kInvalidInput, "the statement has {} parameters, but {} values were given",
+                statement.named_param_map.size(), execution.parameters.size());
+  for (const auto& [name, number] : statement.named_param_map) {
+    if (number - 1 < execution.parameters.size()) values.emplace(name, execution.parameters[number - 1]);
+  }
+  const bool is_query = statement.type == StatementType::SELECT_STATEMENT;
+  const auto pending = connection.PendingQuery(
+      statement.Copy(), values,
+      is_query ? duckdb::QueryResultOutputType::ALLOW_STREAMING : duckdb::QueryResultOutputType::FORCE_MATERIALIZED);
+  if (pending->HasError()) pending->ThrowError();
+  if (is_query && execution.on_planned) execution.on_planned(*pending);
+  auto result = pending->Execute();
+  if (result->HasError()) result->ThrowError();
+  return result;
+}
+
 std::set<std::string> NamedDatabases(ClientContext& context, const Tokens& tokens) {
   std::set<std::string> named;
   for (const auto& database : duckdb::DatabaseManager::Get(context).GetDatabases()) {
@@ -76,7 +98,7 @@ std::string GrantHint(const std::string& message, const std::string& caller, std
                 Securable::Of(Relation::kTable, *missed).ToSql());
 }
 
-[[noreturn]] void ThrowAsError(const std::exception& exception, const std::string& hint) {
+[[noreturn]] void ThrowAsError(const std::exception& exception, const std::string& hint, bool is_confined) {
   const duckdb::ErrorData error(exception);
   switch (error.Type()) {
     case ExceptionType::INTERRUPT: throw Error(ErrorKind::kCancelled, "cancelled");
@@ -84,8 +106,8 @@ std::string GrantHint(const std::string& message, const std::string& caller, std
     case ExceptionType::IO: throw Error(ErrorKind::kIo, "{}", MessageOf(exception));
     case ExceptionType::OUT_OF_MEMORY: {
       const std::string message = MessageOf(exception);
-      throw Error(ErrorKind::kIo, "out of memory: {}; raise --memory-limit or lower --threads",
-                  message.substr(0, message.find('\n')));
+      throw Error(ErrorKind::kIo, "out of memory: {}; raise {} or lower --threads",
+                  message.substr(0, message.find('\n')), is_confined ? "the server's --sql-memory" : "--memory-limit");
     }
     default: throw Error(ErrorKind::kInvalidInput, "{}{}", MessageOf(exception), hint);
   }
@@ -107,7 +129,8 @@ void Session::TrackProgress() {
   config.print_progress_bar = false;
 }
 
-Session::~Session() = default;
+// DuckDB waits for the tasks of a query that was left half read, and they stop only for an interrupt.
+Session::~Session() { Interrupt(); }
 
 void Session::WithConnection(const std::function<void(duckdb::Connection&)>& work) {
   try {
@@ -116,13 +139,17 @@ void Session::WithConnection(const std::function<void(duckdb::Connection&)>& wor
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    ThrowAsError(error, GrantHint(MessageOf(error), caller_, StatementOptions::Of(*connection_->context).missed));
+    ThrowAsError(error, GrantHint(MessageOf(error), caller_, StatementOptions::Of(*connection_->context).missed),
+                 IsConfined(*connection_->context));
   }
 }
 
 std::string Session::RunOwnPart(std::string_view statement) {
+  if (statement.contains('\0') || !IsValidUtf8(statement))
+    throw Error(ErrorKind::kInvalidInput, "the SQL is not UTF-8 text; save it as UTF-8");
   ClientContext& context = *connection_->context;
   // This ends a query that was left half read, whose transaction would otherwise take the changes and drop them.
+  Interrupt();
   context.CancelTransaction();
   StatementOptions::Of(context) = {};
   if (!in_transaction()) AttachMounts(*context.db, WorkshopOf(context).catalog);
@@ -133,13 +160,15 @@ std::string Session::RunOwnPart(std::string_view statement) {
   });
   Tokens tokens(sql);
   StatementOptions::Of(context).named_databases = NamedDatabases(context, tokens);
-  StatementHandler* const handler = FindHandler(tokens);
-  if (handler == nullptr) return sql;
-  std::string rest;
-  Attempt(!in_transaction(), [&] {
-    tokens.Seek(0);
-    context.RunFunctionInTransaction([&] { rest = handler(context, tokens); });
-  });
+  std::string rest = sql;
+  if (StatementHandler* const handler = FindHandler(tokens)) {
+    Attempt(!in_transaction(), [&] {
+      tokens.Seek(0);
+      context.RunFunctionInTransaction([&] { rest = handler(context, tokens); });
+    });
+  }
+  rest = ToDuckDialect(rest);
+  if (IsConfined(context)) CheckConfined(rest);
   return rest;
 }
 
@@ -165,13 +194,25 @@ void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
   }
 }
 
-void Session::Execute(std::string_view statement, const std::function<void(duckdb::QueryResult&)>& consume) {
-  if (statement.contains('\0') || !IsValidUtf8(statement))
-    throw Error(ErrorKind::kInvalidInput, "the SQL is not UTF-8 text; save it as UTF-8");
+void Session::Preview(std::string_view statement,
+                      const std::function<void(ClientContext&, duckdb::SQLStatement&)>& visit) {
+  if (Tokens tokens(statement); FindHandler(tokens) != nullptr && !tokens.Peek().IsAny({"INSERT", "SHOW", "DESCRIBE"}))
+    return;
+  WithConnection([&](duckdb::Connection& connection) {
+    for (const auto& parsed : connection.ExtractStatements(RunOwnPart(statement))) {
+      TakeOverUpsert(*connection.context, *parsed);
+      visit(*connection.context, *parsed);
+    }
+  });
+}
+
+std::shared_ptr<duckdb::QueryResult> Session::Execute(std::string_view statement, const Execution& execution) {
+  std::shared_ptr<duckdb::QueryResult> result;
   WithConnection([&](duckdb::Connection& connection) {
     // A pipe gives its rows only once.
-    const bool reads_pipe = statement.contains("/dev/") || statement.contains("/proc/");
-    for (const auto& parsed : connection.ExtractStatements(ToDuckDialect(RunOwnPart(statement)))) {
+    const bool reads_pipe =
+        statement.contains("/dev/") || statement.contains("/proc/") || statement.contains(kGivenRowsSql);
+    for (const auto& parsed : connection.ExtractStatements(RunOwnPart(statement))) {
       TakeOverUpsert(*connection.context, *parsed);
       const bool changes_rows =
           std::ranges::contains(std::array{StatementType::INSERT_STATEMENT, StatementType::UPDATE_STATEMENT,
@@ -182,32 +223,27 @@ void Session::Execute(std::string_view statement, const std::function<void(duckd
       const bool doomed =
           in_transaction() && duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction());
       StatementOptions::Of(*connection.context).drops = parsed->type == StatementType::DROP_STATEMENT;
-      const auto streaming = parsed->type == StatementType::SELECT_STATEMENT
-                                 ? duckdb::QueryResultOutputType::ALLOW_STREAMING
-                                 : duckdb::QueryResultOutputType::FORCE_MATERIALIZED;
-      duckdb::unique_ptr<duckdb::QueryResult> result;
-      Attempt(changes_rows && !reads_pipe && !in_transaction(), [&] {
-        result = connection.SendQuery(parsed->Copy(), streaming);
-        if (result->HasError()) result->ThrowError();
-      });
+      Attempt(changes_rows && !reads_pipe && !in_transaction(), [&] { result = Send(connection, *parsed, execution); });
       if (commits && doomed)
         throw Error(ErrorKind::kInvalidInput, "the transaction was rolled back, because one of its statements failed");
-      consume(*result);
+      if (execution.consume) execution.consume(*result);
       if (result->HasError()) result->ThrowError();
     }
   });
+  return result;
 }
 
 std::optional<int64_t> Session::Print(std::string_view statement, const Output& output) {
   std::optional<int64_t> changed;
-  Execute(statement, [&](duckdb::QueryResult& result) {
+  const auto print = [&](duckdb::QueryResult& result) {
     if (result.properties.return_type == duckdb::StatementReturnType::QUERY_RESULT) {
       PrintResult(*connection_->context, result, output);
     } else if (result.properties.return_type == duckdb::StatementReturnType::CHANGED_ROWS) {
       if (const auto count = result.Fetch(); count && count->size() == 1)
         changed = count->GetValue(0, 0).GetValue<int64_t>();
     }
-  });
+  };
+  Execute(statement, {.consume = print});
   return changed;
 }
 
@@ -215,7 +251,8 @@ std::vector<TextRow> Session::Query(std::string_view script) {
   std::vector<TextRow> rows;
   for (const std::string_view statement : SplitStatements(script)) {
     rows.clear();
-    Execute(statement, [&](duckdb::QueryResult& result) { rows = ReadAsText(*connection_->context, result); });
+    Execute(statement,
+            {.consume = [&](duckdb::QueryResult& result) { rows = ReadAsText(*connection_->context, result); }});
   }
   return rows;
 }

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,10 +13,12 @@
 #include "tarn/sql/lake.h"
 
 namespace duckdb {
+class BaseQueryResult;
 class ClientContext;
 class Connection;
 class QueryResult;
 class SQLStatement;
+class Value;
 }  // namespace duckdb
 
 namespace tarn {
@@ -52,6 +55,19 @@ class Session {
   /// Runs a script, and returns the rows of its last statement as text.
   std::vector<TextRow> Query(std::string_view script);
 
+  struct Execution {
+    std::span<const duckdb::Value> parameters;
+    std::function<void(duckdb::BaseQueryResult&)> on_planned;  ///< Called for a query, before it starts to run.
+    std::function<void(duckdb::QueryResult&)> consume;
+  };
+
+  /// Runs one statement. The result is null if Tarn did it all, and may be read until the next statement.
+  std::shared_ptr<duckdb::QueryResult> Execute(std::string_view statement, const Execution& execution);
+
+  /// Visits what DuckDB would be given of one statement, changing nothing. There is nothing for most DDL.
+  void Preview(std::string_view statement,
+               const std::function<void(duckdb::ClientContext&, duckdb::SQLStatement&)>& visit);
+
   /// Whether a table or view has this name, whose parts are as in SQL.
   [[nodiscard]] bool HasRelation(const std::vector<std::string>& name);
 
@@ -78,9 +94,7 @@ class Session {
   bool Transact(const std::function<bool()>& work);
 
  private:
-  void Execute(std::string_view statement, const std::function<void(duckdb::QueryResult&)>& consume);
-
-  /// Does Tarn's own part of a statement, and returns the SQL that is left for DuckDB.
+  /// Does Tarn's own part of a statement, and returns the SQL that is left for DuckDB, in its dialect.
   [[nodiscard]] std::string RunOwnPart(std::string_view statement);
 
   /// Runs `work`, which may commit, and if `may_repeat` runs it again after each conflict.

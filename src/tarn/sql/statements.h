@@ -32,6 +32,8 @@ StatementHandler DropCatalogStatement;
 StatementHandler ShowCatalogsStatement;
 StatementHandler PrincipalStatement;
 StatementHandler GrantStatement;
+StatementHandler CreateRuleStatement;
+StatementHandler DropRuleStatement;
 StatementHandler ShowAccessStatement;
 
 [[nodiscard]] duckdb::TableFunction AuditLogFunction();

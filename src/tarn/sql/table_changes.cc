@@ -25,6 +25,11 @@ duckdb::unique_ptr<duckdb::TableRef> Subquery(const std::string& sql) {
       duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(std::move(parser.statements.at(0))));
 }
 
+const ScanSource* SourceOf(ClientContext& context, const std::vector<std::string>& name) {
+  const auto* table = dynamic_cast<LakeTable*>(FindRelation(context, name));
+  return (table != nullptr && table->source()->screen ? table->source() : FindLakeTable(context, name).source()).get();
+}
+
 /// A snapshot id, a branch or tag, or a time. A time before the first snapshot is the empty table.
 std::optional<SnapshotId> SnapshotAt(ClientContext& context, const Table& table, const Value& point) {
   const std::string text = point.ToString();
@@ -61,19 +66,22 @@ std::string ChangesSql(size_t plan, const Schema& schema, bool has_row_ids) {
 duckdb::unique_ptr<duckdb::TableRef> BindChanges(ClientContext& context, duckdb::TableFunctionBindInput& input) {
   if (input.inputs.size() > 3)
     throw duckdb::BinderException("too many arguments; call it as table_changes(table, from, to)");
-  const ScanSource& source = *FindLakeTable(context, ParseDottedName(input.inputs[0].ToString())).source();
+  const ScanSource& source = *SourceOf(context, ParseDottedName(input.inputs[0].ToString()));
   const auto point = [&](size_t i, std::optional<SnapshotId> usual) {
     return i < input.inputs.size() && !input.inputs[i].IsNull() ? SnapshotAt(context, source.table, input.inputs[i])
                                                                 : usual;
   };
+  const auto from = point(1, std::nullopt);
+  const auto to = point(2, source.snapshot);
   ChangedRows plan{source.table, source.schema.fields,
-                   PlanChangelog(source.table, point(1, std::nullopt), point(2, source.snapshot))};
+                   BehindScreen(source.screen.get(), [&] { return PlanChangelog(source.table, from, to); }),
+                   source.screen};
   // Ids tell rows apart only if every file has them, which those from before an upgrade do not.
   const auto has_ids = [](const std::optional<ScanTask>& task) {
     return !task || task->data.file().first_row_id.has_value();
   };
   const bool has_row_ids =
-      source.schema.identifier_field_ids.empty() && source.table.metadata().has_row_lineage() &&
+      !source.screen && source.schema.identifier_field_ids.empty() && source.table.metadata().has_row_lineage() &&
       std::ranges::all_of(plan.snapshots | std::views::transform(&ChangedSnapshot::files) | std::views::join,
                           [&](const ChangedFile& file) { return has_ids(file.before) && has_ids(file.after); });
   if (has_row_ids) plan.fields.push_back(LineageFields()[0]);
@@ -84,7 +92,7 @@ duckdb::unique_ptr<duckdb::TableRef> BindChanges(ClientContext& context, duckdb:
 
 duckdb::unique_ptr<duckdb::TableRef> BindDuplicates(ClientContext& context, duckdb::TableFunctionBindInput& input) {
   const std::vector<std::string> name = ParseDottedName(input.inputs[0].ToString());
-  const ScanSource& source = *FindLakeTable(context, name).source();
+  const ScanSource& source = *SourceOf(context, name);
   if (source.schema.identifier_field_ids.empty())
     throw Error(ErrorKind::kInvalidInput, "table {} has no key", source.table.name());
   return Subquery(DuplicatesSql(source.schema, QuoteDottedName(name)));

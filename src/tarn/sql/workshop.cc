@@ -3,6 +3,7 @@
 #include "tarn/base/text.h"
 #include "tarn/engine/space_curve.h"
 #include "tarn/maintenance/publishing.h"
+#include "tarn/sql/confinement.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/statement_options.h"
 #include "tarn/sql/table_clauses.h"
@@ -64,6 +65,8 @@ RowOrder BindRowOrder(const TableMetadata& table, const std::string& text) {
 
 void PublishCommits(ClientContext& context) {
   const Workshop& workshop = WorkshopOf(context);
+  // Publishing needs the functions that read files, so the server's upkeep does it.
+  if (IsConfined(context)) workshop.unpublished.clear();
   for (const TableName& name : std::exchange(workshop.unpublished, {})) {
     try {
       context.RunFunctionInTransaction([&] {

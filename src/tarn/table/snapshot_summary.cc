@@ -48,8 +48,7 @@ Properties SnapshotSummary::Build(const Snapshot* parent) const {
   for (const std::string_view name : kTotals) {
     const std::string key = Format("total-{}", name);
     std::optional<int64_t> before = 0;
-    if (parent != nullptr)
-      before = ParseNumber<int64_t>(parent->Summary(key));
+    if (parent != nullptr) before = ParseNumber<int64_t>(parent->Summary(key));
     if (before) summary[key] = std::to_string(*before + tally(name).added - tally(name).removed);
   }
   return summary;

@@ -9,6 +9,7 @@ namespace tarn {
 StagedTable::StagedTable(TableServices& services, const LoadedTable& loaded)
     : first_name_(loaded.name),
       metadata_file_(loaded.metadata_file),
+      rules_(loaded.rules),
       start_(loaded.metadata),
       base_(start_),
       current_(services, loaded.name.ToString(), start_) {
@@ -21,6 +22,12 @@ StagedTable::StagedTable(TableServices& services, const TableName& name, TableUp
                std::make_shared<const TableMetadata>(
                    ApplyUpdates(nullptr, "", creation, services.environment.clock.NowMs()))),
       updates_(std::move(creation)) {}
+
+void StagedTable::RequireNoRules() const {
+  if (!rules_.empty())
+    throw Error(ErrorKind::kForbidden, "a row filter or mask holds for you on table {}, so you may only query its rows",
+                current_.name());
+}
 
 void StagedTable::Apply(Operation& operation) {
   const TableUpdates updates = operation.Prepare(current_);

@@ -25,6 +25,8 @@ class StagedTable {
   /// The file that it was loaded from; empty if it is new.
   [[nodiscard]] const std::string& metadata_file() const { return metadata_file_; }
 
+  [[nodiscard]] const std::vector<RowRule>& rules() const { return rules_; }
+
   /// What the transaction first read; null if it is new.
   [[nodiscard]] const MetadataPtr& start() const { return start_; }
   [[nodiscard]] bool is_new() const { return !start_; }
@@ -50,12 +52,16 @@ class StagedTable {
 
   void KeepFiles();
 
+  /// Throws Error (kForbidden) if it has rules, which allow nothing but queries of its rows.
+  void RequireNoRules() const;
+
  private:
   void Apply(Operation& operation);
   void ForEachFiles(void (PendingFiles::*action)()) const;
 
   TableName first_name_;
   std::string metadata_file_;
+  std::vector<RowRule> rules_;
   MetadataPtr start_;  ///< What the transaction first read.
   MetadataPtr base_;   ///< What `updates_` apply to.
   Table current_;

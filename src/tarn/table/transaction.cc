@@ -116,6 +116,12 @@ TableName Transaction::RequireFree(const TableName& name) {
 }
 
 StagedTable& Transaction::Open(const TableName& name) {
+  StagedTable& table = OpenUnderRules(name);
+  table.RequireNoRules();
+  return table;
+}
+
+StagedTable& Transaction::OpenUnderRules(const TableName& name) {
   const TableName stored = Require(name);
   if (const auto known = names_.find(stored); known != names_.end()) return *known->second;
   tables_.push_back(std::make_unique<StagedTable>(services_, reader_->LoadTable(stored)));

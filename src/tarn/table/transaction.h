@@ -36,6 +36,8 @@ class Transaction {
 
   /// The table lives as long as the transaction. Throws Error (kNotFound) if there is none.
   [[nodiscard]] StagedTable& Open(const TableName& name);
+  /// The same for a caller that enforces the table's rules. Open() refuses a table that has any.
+  [[nodiscard]] StagedTable& OpenUnderRules(const TableName& name);
 
   void CreateNamespace(const Namespace& space);
   void DropNamespace(const Namespace& space);

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <fstream>
 #include <iostream>
+#include <thread>
 
 #include "tests/support/expectations.h"
 #include "tests/support/faults.h"
@@ -265,6 +266,21 @@ TEST(DamagedFile, TableWithoutMetadataCanBeListedAndDropped) {
   Client client(warehouse);
   EXPECT_EQ(client.Run("CREATE TABLE sound (id INTEGER); SHOW TABLES"), (Text{"broken", "sound"}));
   EXPECT_EQ(client.Run("DROP TABLE broken; SHOW TABLES"), Text{"sound"});
+}
+
+TEST(AbandonedQuery, EndsWithTheNextStatementOrTheSession) {
+  Warehouse warehouse;
+  Client client(warehouse, 2);
+  // The pause lets another thread take up the work.
+  const Session::Execution giving_up{.on_planned = [](duckdb::BaseQueryResult&) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    throw Error(ErrorKind::kCancelled, "nobody is listening");
+  }};
+  const char* const endless = "SELECT max(hash(range)) FROM range(1000000000000000)";
+  client.Run("CREATE TABLE t (n INTEGER); BEGIN; INSERT INTO t VALUES (1)");
+  EXPECT_THROW(client.session.Execute(endless, giving_up), Error);
+  EXPECT_EQ(client.Run("COMMIT; FROM t"), Text{"1"});
+  EXPECT_THROW(client.session.Execute(endless, giving_up), Error);
 }
 
 }  // namespace

@@ -23,6 +23,8 @@ struct CatalogAddress {
 
 /// Asks the catalog.
 [[nodiscard]] CatalogAddress AddressOf(const RestOptions& options, const Environment& environment, bool shows_secret);
+/// The same from what it would say.
+[[nodiscard]] CatalogAddress AddressOf(const RestOptions& options, Properties config, bool shows_secret);
 
 /// The features of tables that some engine lacks.
 enum class Feature : uint8_t { kVersion3, kSortOrder, kEqualityDeletes };

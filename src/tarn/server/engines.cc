@@ -1,4 +1,4 @@
-#include "tarn/cli/engines.h"
+#include "tarn/server/engines.h"
 
 #include <ranges>
 
@@ -106,7 +106,10 @@ void CheckPlain(const std::string& value) {
 }  // namespace
 
 CatalogAddress AddressOf(const RestOptions& options, const Environment& environment, bool shows_secret) {
-  Properties config = RestCatalogConfig(options, environment);
+  return AddressOf(options, RestCatalogConfig(options, environment), shows_secret);
+}
+
+CatalogAddress AddressOf(const RestOptions& options, Properties config, bool shows_secret) {
   CatalogAddress address{options.uri, config["prefix"].empty() ? "lake" : config["prefix"]};
   for (const char* key : {"s3.endpoint", "s3.region", "s3.path-style-access", "client.region"})
     address.storage.insert(config.extract(key));

@@ -1,0 +1,98 @@
+// Calls to the server, as whoever is signed in.
+
+/** @typedef {{name: string, type: string, number: boolean}} Column */
+/** @typedef {(string | null)[]} Row */
+/** @typedef {{columns: Column[], rows: Row[], changed?: number, "cut-short"?: boolean}} Result */
+
+/** The catalog's settings, once signed in. @type {Record<string, string>} */
+export const catalog = {};
+
+const warehouse = new URLSearchParams(location.search).get("warehouse") ?? "";
+
+export class SignedOut extends Error {}
+
+/**
+ * @param {string} path Under v1/.
+ * @param {RequestInit} request
+ * @returns {Promise<any>}
+ */
+async function send(path, request = {}) {
+  const token = sessionStorage.getItem("token");
+  const headers = new Headers(request.headers);
+  if (token) headers.set("Authorization", `Bearer ${token}`);
+  const response = await fetch(`v1/${path}`, { ...request, headers }).catch(() => {
+    throw new Error("The server does not answer. Check that tarn serve is running, and try again.");
+  });
+  const body = response.status === 204 ? null : await response.json();
+  if (response.ok) return body;
+  const message = body.error_description ?? body.error.message;
+  if (response.status !== 401) throw new Error(message);
+  dispatchEvent(new Event("signedout"));
+  throw new SignedOut(message);
+}
+
+/** @param {string} path Under the catalog's own. */
+export function get(path) {
+  return send(`${catalog.prefix}/${path}`);
+}
+
+export async function connect() {
+  const { defaults, overrides } = await send(`config?${new URLSearchParams({ warehouse })}`);
+  Object.assign(catalog, defaults, overrides);
+}
+
+/**
+ * The token lasts as long as the browser's tab.
+ * @param {string} secret A token, or an OAuth2 client's `ID:SECRET`.
+ */
+export async function signIn(secret) {
+  sessionStorage.removeItem("token");
+  if (!/^[!-~]+$/.test(secret)) throw new Error("A token has only letters, digits and punctuation. Copy it again.");
+  const [id, password] = secret.split(":");
+  let token = secret;
+  if (password) {
+    const body = new URLSearchParams({ grant_type: "client_credentials", client_id: id, client_secret: password });
+    token = (await send("oauth/tokens", { method: "POST", body })).access_token;
+  }
+  sessionStorage.setItem("token", token);
+  await connect();
+}
+
+/**
+ * @param {string} sql
+ * @param {{rows?: number, signal?: AbortSignal}} options The signal cancels the statement on the server.
+ * @returns {Promise<Result>}
+ */
+export async function run(sql, { rows = 1000, signal } = {}) {
+  signal?.throwIfAborted();
+  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  let timer = 0;
+  // It is repeated, since it may overtake the statement.
+  const cancel = () => {
+    send(`${catalog.prefix}/tarn/sql/${id}`, { method: "DELETE" }).catch(() => clearTimeout(timer));
+    timer = setTimeout(cancel, 500);
+  };
+  signal?.addEventListener("abort", cancel);
+  try {
+    const body = JSON.stringify({ sql, id, "max-rows": rows });
+    return await send(`${catalog.prefix}/tarn/sql`, { method: "POST", body });
+  } finally {
+    signal?.removeEventListener("abort", cancel);
+    clearTimeout(timer);
+  }
+}
+
+/** @param {string[]} levels */
+export function isMounted(levels) {
+  return (catalog["tarn.mounts"] ?? "").split(",").includes(levels[0]);
+}
+
+/**
+ * A table's name in SQL, whatever characters it has.
+ * @param {string[]} levels Those of its namespace.
+ * @param {string} name
+ */
+export function sqlName(levels, name) {
+  const parts = isMounted(levels) ? [levels[0], levels.slice(1).join(".")] : ["lake", levels.join(".")];
+  return [...parts, name].map((part) => `"${part.replaceAll('"', '""')}"`).join(".");
+}

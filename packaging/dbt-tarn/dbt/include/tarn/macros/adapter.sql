@@ -1,0 +1,21 @@
+{% macro tarn__list_schemas(database) %}
+  {{ return(run_query("select schema_name from duckdb_schemas() where database_name = " ~ string_literal(database.strip('"')))) }}
+{% endmacro %}
+
+{% macro tarn__get_columns_in_relation(relation) %}
+  {{ return(adapter.get_columns_in_relation(relation)) }}
+{% endmacro %}
+
+{% macro tarn__current_timestamp() %}now(){% endmacro %}
+
+{% macro tarn__get_binding_char() %}{{ return("?") }}{% endmacro %}
+
+{# Replacing a table is one commit, and keeps its history, grants and rules. #}
+{% macro tarn__create_table_as(temporary, relation, sql) %}
+  create or replace table {{ relation }}
+  {% if config.get("partitioned_by") %} partitioned by ({{ tarn_list(config.get("partitioned_by")) | join(", ") }}) {% endif %}
+  {% if config.get("sorted_by") %} sorted by ({{ tarn_list(config.get("sorted_by")) | join(", ") }}) {% endif %}
+  as {{ sql }}
+{% endmacro %}
+
+{% macro tarn_list(value) %}{{ return([value] if value is string else value) }}{% endmacro %}

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tarn/base/error.h"
+#include "tarn/base/random.h"
+
+namespace tarn {
+
+/// Who makes a call, and from which TCP port.
+struct Holder {
+  std::string key;
+  uint16_t port = 0;
+};
+
+/// What clients have left with the server between calls. Clients vanish, so each is dropped once it has long been
+/// unused, or its owner has too many. Items are destroyed outside the lock. Thread-safe.
+template <typename T>
+class Handles {
+ public:
+  /// `kind` is for messages.
+  Handles(const char* kind, size_t most, std::chrono::seconds life) : kind_(kind), most_(most), life_(life) {}
+
+  [[nodiscard]] std::string Add(const Holder& owner, std::shared_ptr<T> item) {
+    std::shared_ptr<T> dropped;
+    const std::scoped_lock lock(mutex_);
+    auto& owned = by_owner_[owner.key];
+    if (owned.size() >= most_)
+      dropped = owned.extract(std::ranges::min_element(owned, {}, [](const auto& entry) { return entry.second.used; }))
+                    .mapped()
+                    .item;
+    return owned.emplace(SystemRandom().Uuid(), Held{std::move(item), Now(), owner.port}).first->first;
+  }
+
+  /// Null if `owner` has none such.
+  [[nodiscard]] std::shared_ptr<T> Find(const Holder& owner, const std::string& id) {
+    const std::scoped_lock lock(mutex_);
+    auto& owned = by_owner_[owner.key];
+    const auto found = owned.find(id);
+    if (found == owned.end()) return nullptr;
+    found->second.used = Now();
+    found->second.port = owner.port;
+    return found->second.item;
+  }
+
+  [[nodiscard]] std::shared_ptr<T> Require(const Holder& owner, const std::string& id) {
+    if (auto item = Find(owner, id)) return item;
+    throw Error(
+        ErrorKind::kNotFound,
+        "the {} is not open: it was closed, or dropped with its connection, after {} unused or as the oldest of {}",
+        kind_, life_, most_);
+  }
+
+  void Remove(const Holder& owner, const std::string& id) {
+    typename Owned::node_type dropped;
+    const std::scoped_lock lock(mutex_);
+    dropped = by_owner_[owner.key].extract(id);
+  }
+
+  /// Keeps those that a call is using. One whose client `has_left` gets only the time to connect again.
+  void Expire(const std::function<bool(uint16_t port)>& has_left) {
+    constexpr std::chrono::seconds kTimeToReturn{15};
+    std::vector<std::shared_ptr<T>> dropped;
+    const std::scoped_lock lock(mutex_);
+    for (auto& [owner, owned] : by_owner_) {
+      std::erase_if(owned, [&](const auto& entry) {
+        const auto unused = Now() - entry.second.used;
+        const bool goes = entry.second.item.use_count() == 1 &&
+                          (unused > life_ || (unused > kTimeToReturn && has_left(entry.second.port)));
+        if (goes) dropped.push_back(entry.second.item);
+        return goes;
+      });
+    }
+    std::erase_if(by_owner_, [](const auto& entry) { return entry.second.empty(); });
+  }
+
+ private:
+  struct Held {
+    std::shared_ptr<T> item;
+    std::chrono::steady_clock::time_point used;
+    uint16_t port = 0;
+  };
+  using Owned = std::map<std::string, Held>;
+
+  static std::chrono::steady_clock::time_point Now() { return std::chrono::steady_clock::now(); }
+
+  const char* kind_;
+  size_t most_;
+  std::chrono::seconds life_;
+  std::mutex mutex_;
+  std::map<std::string, Owned> by_owner_;
+};
+
+}  // namespace tarn

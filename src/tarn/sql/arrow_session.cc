@@ -1,0 +1,233 @@
+#include "tarn/sql/arrow_session.h"
+
+#include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/common/arrow/arrow_util.hpp>
+#include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
+#include <duckdb/main/chunk_scan_state/query_result.hpp>
+#include <duckdb/planner/planner.hpp>
+
+#include "tarn/base/error.h"
+#include "tarn/sql/given_rows.h"
+#include "tarn/sql/result_printer.h"
+#include "tarn/sql/table_names.h"
+#include "tarn/sql/tokens.h"
+
+namespace tarn {
+namespace {
+
+using duckdb::StatementReturnType;
+using duckdb::StatementType;
+
+constexpr idx_t kBatchRows = 16'384;
+
+ClientContext& ContextOf(Session& session) {
+  ClientContext* context = nullptr;
+  session.WithConnection([&](duckdb::Connection& connection) { context = connection.context.get(); });
+  return *context;
+}
+
+void Export(Session& session, const duckdb::vector<LogicalType>& types, const duckdb::vector<std::string>& names,
+            ArrowSchema& schema) {
+  session.WithConnection([&](duckdb::Connection& connection) {
+    duckdb::ClientProperties properties = connection.context->GetClientProperties();
+    duckdb::ArrowConverter::ToArrowSchema(&schema, types, names, properties);
+  });
+}
+
+/// An INSERT whose one row of VALUES is all parameters, up to that word. Its rows can then go into one file.
+std::optional<std::string_view> HeadOfPlainInsert(std::string_view statement) {
+  Tokens tokens(statement);
+  if (!tokens.IsAt("INSERT INTO") && !tokens.IsAt("INSERT OR REPLACE")) return std::nullopt;
+  while (!tokens.AtEnd() && !tokens.Peek().Is("VALUES")) tokens.SkipGroup();
+  const std::string_view head = tokens.TextSince(0);
+  if (!tokens.Accept("VALUES (")) return std::nullopt;
+  while (tokens.Accept("? ,")) {
+  }
+  return tokens.Accept("? )") && tokens.AtEnd() ? std::optional(head) : std::nullopt;
+}
+
+void InOneTransaction(Session& session, const std::function<void()>& work) {
+  const auto whole = [&] {
+    work();
+    return true;
+  };
+  std::ignore = session.in_transaction() ? whole() : session.Transact(whole);
+}
+
+LogicalType OrText(const LogicalType& type) {
+  using enum LogicalTypeId;
+  return std::ranges::contains(std::array{INVALID, UNKNOWN, ANY, SQLNULL, STRING_LITERAL}, type.id())
+             ? LogicalType::VARCHAR
+             : type;
+}
+
+}  // namespace
+
+struct Answer::Rows {
+  explicit Rows(std::shared_ptr<duckdb::QueryResult> given) : result(std::move(given)), state(*result) {}
+
+  std::shared_ptr<duckdb::QueryResult> result;
+  duckdb::QueryResultChunkScanState state;
+};
+
+Answer::Answer(Session& session, std::string_view script, ArrowArrayStream* parameters,
+               const std::function<void(ArrowSchema&)>& on_planned)
+    : session_(session) {
+  const std::vector<std::string_view> statements = SplitStatements(script);
+  if (statements.empty()) return;
+  for (const std::string_view statement : std::span(statements).first(statements.size() - 1)) session.Query(statement);
+  Session::Execution execution;
+  if (on_planned) {
+    execution.on_planned = [&](duckdb::BaseQueryResult& planned) {
+      ArrowSchema schema{};
+      Export(session, planned.types, planned.names, schema);
+      on_planned(schema);
+    };
+  }
+  if (parameters != nullptr)
+    RunForEach(statements.back(), *parameters, execution);
+  else
+    Keep(session.Execute(statements.back(), execution));
+}
+
+Answer::~Answer() = default;
+
+void Answer::Keep(std::shared_ptr<duckdb::QueryResult> result) {
+  rows_.reset();
+  if (!result) return;
+  if (result->properties.return_type == StatementReturnType::QUERY_RESULT) {
+    rows_ = std::make_unique<Rows>(std::move(result));
+  } else if (result->properties.return_type == StatementReturnType::CHANGED_ROWS ||
+             result->statement_type == StatementType::CREATE_STATEMENT) {
+    if (const auto count = result->Fetch(); count && count->size() == 1)
+      changed_ = changed_.value_or(0) + count->GetValue(0, 0).GetValue<int64_t>();
+  }
+}
+
+void Answer::RunForEach(std::string_view statement, ArrowArrayStream& parameters, Session::Execution execution) {
+  const GivenRows given(ContextOf(session_), parameters);
+  if (const auto head = HeadOfPlainInsert(statement)) {
+    Keep(session_.Execute(Format("{} {}", *head, kGivenRowsSql), {}));
+    return;
+  }
+  duckdb::unique_ptr<duckdb::MaterializedQueryResult> values;
+  session_.WithConnection([&](duckdb::Connection& connection) {
+    values = connection.Query(std::string(kGivenRowsSql));
+    if (values->HasError()) values->ThrowError();
+  });
+  const auto run_all = [&] {
+    for (const DataChunk& chunk : values->Collection().Chunks()) {
+      for (idx_t row = 0; row < chunk.size(); ++row) {
+        if (rows_) throw Error(ErrorKind::kUnsupported, "a statement that gives rows takes only one row of parameters");
+        std::vector<Value> arguments;
+        arguments.reserve(chunk.ColumnCount());
+        for (const Vector& column : chunk.data) arguments.push_back(column.GetValue(row));
+        execution.parameters = arguments;
+        Keep(session_.Execute(statement, execution));
+      }
+    }
+  };
+  if (values->RowCount() > 1)
+    InOneTransaction(session_, run_all);
+  else
+    run_all();
+}
+
+std::vector<Answer::Column> Answer::columns() const {
+  std::vector<Column> all;
+  if (!rows_) return all;
+  for (const auto& [name, type] : std::views::zip(rows_->result->names, rows_->result->types))
+    all.emplace_back(name, type.ToString(), type.IsNumeric());
+  return all;
+}
+
+void Answer::ExportSchema(ArrowSchema& schema) const {
+  if (rows_)
+    Export(session_, rows_->result->types, rows_->result->names, schema);
+  else
+    Export(session_, {}, {}, schema);
+}
+
+bool Answer::Next(ArrowArray& batch) {
+  idx_t count = 0;
+  session_.WithConnection([&](duckdb::Connection& connection) {
+    if (!rows_) return;
+    count = duckdb::ArrowUtil::FetchChunk(
+        rows_->state, rows_->result->client_properties, kBatchRows, &batch,
+        duckdb::ArrowTypeExtensionData::GetExtensionTypes(*connection.context, rows_->result->types));
+    if (count == 0 && rows_->result->HasError()) rows_->result->ThrowError();
+  });
+  return count > 0;
+}
+
+std::vector<TextRow> Answer::Text(const std::function<bool(const TextRow&)>& wants_more) {
+  std::vector<TextRow> rows;
+  session_.WithConnection([&](duckdb::Connection& connection) {
+    if (rows_) rows = ReadAsText(*connection.context, *rows_->result, wants_more);
+  });
+  return rows;
+}
+
+void Describe(Session& session, std::string_view script, ArrowSchema& rows, ArrowSchema& parameters) {
+  const std::vector<std::string_view> statements = SplitStatements(script);
+  duckdb::vector<LogicalType> types;
+  duckdb::vector<std::string> names;
+  duckdb::vector<LogicalType> parameter_types;
+  duckdb::vector<std::string> parameter_names;
+  // A statement cannot be bound before those ahead of it have run, as those that make a PIVOT's columns do.
+  size_t ahead = statements.size() - 1;
+  const auto describe = [&](ClientContext& context, duckdb::SQLStatement& statement) {
+    using enum StatementType;
+    const bool is_query =
+        std::ranges::contains(std::array{SELECT_STATEMENT, EXPLAIN_STATEMENT, CALL_STATEMENT}, statement.type);
+    const bool is_change = std::ranges::contains(
+        std::array{INSERT_STATEMENT, UPDATE_STATEMENT, DELETE_STATEMENT, MERGE_INTO_STATEMENT}, statement.type);
+    types.assign(is_query ? 1 : 0, LogicalType::VARCHAR);
+    names.assign(types.size(), "unknown");
+    duckdb::Planner planner(context);
+    if (ahead++ == 0 && (is_query || is_change)) {
+      context.RunFunctionInTransaction([&] { planner.CreatePlan(statement.Copy()); });
+      if (planner.plan && planner.properties.return_type == StatementReturnType::QUERY_RESULT) {
+        types.assign_range(planner.types | std::views::transform(OrText));
+        names = planner.names;
+      }
+    }
+    parameter_types.assign(statement.named_param_map.size(), LogicalType::VARCHAR);
+    parameter_names.resize(parameter_types.size());
+    for (const auto& [name, number] : statement.named_param_map) {
+      if (number > parameter_names.size())
+        throw Error(ErrorKind::kInvalidInput, "number the parameters from $1, with no gap");
+      parameter_names[number - 1] = name;
+      if (planner.value_map.contains(name)) parameter_types[number - 1] = OrText(planner.value_map[name]->return_type);
+    }
+  };
+  if (!statements.empty()) session.Preview(statements.back(), describe);
+  Export(session, types, names, rows);
+  Export(session, parameter_types, parameter_names, parameters);
+}
+
+std::vector<std::string> KeyColumns(Session& session, const std::vector<std::string>& table) {
+  std::vector<std::string> names;
+  session.InTransaction([&](ClientContext& context) {
+    const auto* found = dynamic_cast<LakeTable*>(FindRelation(context, table));
+    if (found == nullptr) return;
+    const Schema& schema = found->source()->schema;
+    for (const FieldId id : schema.identifier_field_ids) names.push_back(schema.Find(id)->name);
+  });
+  return names;
+}
+
+int64_t WriteRows(Session& session, const std::vector<std::string>& table, WriteMode mode, ArrowArrayStream& rows) {
+  using enum WriteMode::IfExists;
+  const std::string name = QuoteDottedName(table);
+  const bool creates = mode.if_exists == kFail || (mode.creates && !session.HasRelation(table));
+  if (!mode.creates) session.Query(Format("DESCRIBE {}", name));
+  const GivenRows given(ContextOf(session), rows);
+  const std::string sql =
+      creates || mode.if_exists == kReplace
+          ? Format("CREATE {}TABLE {} AS {}", creates ? "" : "OR REPLACE ", name, kGivenRowsSql)
+          : Format("INSERT {}INTO {} BY NAME {}", mode.if_exists == kUpsert ? "OR REPLACE " : "", name, kGivenRowsSql);
+  return Answer(session, sql).changed().value_or(0);
+}
+
+}  // namespace tarn

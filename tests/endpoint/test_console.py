@@ -1,0 +1,178 @@
+"""The console, in Chromium."""
+
+import csv
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.browser import CHROMIUM, settle, start_browser
+from harness.flight import rows
+from harness.paths import ROOT
+from harness.rest import serve
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+expect.set_options(timeout=60_000)
+MARKUP = '<img src=x onerror="alert(1)"> & \'/#%'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script fails, or anything is asked of another server."""
+    faults = []
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        yield page
+    assert not faults
+
+
+def sign_in(page, server):
+    page.goto(server.url)
+    page.get_by_label("Token").fill(server.token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("textbox", name="SQL")).to_be_focused()
+
+
+def run(page, sql):
+    page.get_by_role("textbox", name="SQL").fill(sql)
+    page.keyboard.press("Control+Enter")
+    settle(page)
+
+
+def open_tab(page, name):
+    tab = page.get_by_role("link", name=name, exact=True)
+    tab.press("Enter")
+    expect(tab).to_have_attribute("aria-current", "page")
+    settle(page)
+    return page.locator("main")
+
+
+def test_signing_in_and_out(page, admin):
+    page.goto(admin.url)
+    page.get_by_label("Token").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("token")
+    client = admin.call("POST", "access/tokens", {"principal": "admin", "type": "client"})
+    sign_in(page, admin.bearing(f"{client['id']}:{client['secret']}"))
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_every_tab_of_a_table_by_keyboard(page, admin, db):
+    rows(db, (ROOT / "examples/tour.sql").read_text().replace("range(1000000)", "range(0, 1000000, 1000)"))
+    rows(db, "ALTER TABLE shop.orders CREATE BRANCH trial; DELETE FROM shop.orders.branch_trial WHERE id = 0")
+    rows(db, "CALL system.rewrite_data_files('shop.orders', options => map('rewrite-all', 'true'))")
+    sign_in(page, admin)
+    expect(page.get_by_role("treeitem", name="orders")).to_be_visible()
+    page.get_by_role("tree").focus()
+    page.keyboard.press("/")
+    page.keyboard.type("SHOP ord")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("shop.orders")
+    for tab, texts in {
+        "Preview": ["@example.com"],
+        "History": ["tag before_merge", "trial", "+1,000 rows", "same rows, new files"],
+        "Files": ["≤ 4 KiB", "placed_at = 2026-12"],
+        "Health": ["small files", "compact"],
+        "Grants": ["OWNERSHIP", "It has none."],
+        "Schema": ["DECIMAL(9,2)", "Where it ships to", "month(placed_at)", "1,200"],
+    }.items():
+        main = open_tab(page, tab)
+        for text in texts:
+            expect(main).to_contain_text(text)
+        expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_role("button", name="Query").press("Enter")
+    expect(page.get_by_role("textbox", name="SQL")).to_be_focused()
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("main")).to_contain_text("100 rows in")
+
+
+def test_the_editor(page, admin):
+    sign_in(page, admin)
+    run(page, "CREATE TABLE made AS SELECT i, i * i AS square FROM range(5000) r(i)")
+    expect(page.locator("main")).to_contain_text("5,000 rows changed")
+    expect(page.get_by_role("treeitem", name="made")).to_be_visible()
+    run(page, "FROM made")
+    expect(page.locator("main")).to_contain_text("Only the first 1,000 rows")
+    run(page, "FROM made LIMIT 7")
+    page.get_by_role("button", name="Chart").click()
+    expect(page.get_by_role("img", name="square by i").locator("rect")).to_have_count(7)
+    run(page, "FROM read_text('/etc/passwd')")
+    expect(page.get_by_role("alert")).to_contain_text("not allowed here")
+    page.get_by_role("textbox", name="SQL").fill("SELECT max(hash(i)) FROM range(1000000000000000) r(i)")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("alert")).to_have_text("cancelled")
+
+
+def test_names_and_values_stay_text(page, admin, db):
+    name, text = '"' + MARKUP.replace('"', '""') + '"', "'" + MARKUP.replace("'", "''") + "'"
+    rows(
+        db, f"CREATE SCHEMA {name}; CREATE TABLE {name}.{name} ({name} VARCHAR COMMENT {text}) PARTITIONED BY ({name})"
+    )
+    rows(db, f"INSERT INTO {name}.{name} VALUES ({text}); ALTER TABLE {name}.{name} CREATE TAG {name}")
+    sign_in(page, admin)
+    run(page, """SELECT unnest(['=1+1', '@a', '-x', ' +1', e'\\tb', 'a,"b"', 'é', NULL]) AS "=head", -1.5 AS n""")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        texts, numbers = zip(*csv.reader(file), strict=True)
+    assert texts == ("'=head", "'=1+1", "'@a", "'-x", "' +1", "'\tb", 'a,"b"', "é", "")
+    assert set(numbers) == {"n", "-1.5"}
+    page.locator("[role=treeitem].table").click()
+    for tab in ("Preview", "History", "Files", "Schema"):
+        expect(open_tab(page, tab).locator("section").last.locator("..")).to_contain_text(MARKUP)
+        assert page.locator("main img, aside img, [role=alert]").count() == 0
+
+
+def test_rules_hold(page, admin, db):
+    rows(db, "CREATE TABLE t AS SELECT 'hush' AS word")
+    ann = admin.user("ann", ("SELECT", "main"))
+    rows(db, "CREATE MASK m ON t (word) FOR ann USING ('***')")
+    sign_in(page, ann)
+    page.get_by_role("treeitem", name="t", exact=True).click()
+    for tab, text in {"Preview": "***", "Files": "row filter or mask", "Schema": "VARCHAR"}.items():
+        expect(open_tab(page, tab)).to_contain_text(text)
+        assert "hush" not in page.content()
+
+
+def test_settings_are_copied_and_the_theme_is_kept(page, admin):
+    sign_in(page, admin)
+    open_tab(page, "Connect")
+    for client, text in {"Spark": f"uri={admin.url}", "JDBC": admin.flight_url.removeprefix("grpc")}.items():
+        open_tab(page, client).get_by_role("button", name="Copy").click()
+        expect(page.get_by_role("button", name="Copied")).to_be_visible()
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert (text in copied, admin.token in copied) == (True, False)
+    page.get_by_role("button", name="Theme").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d?, "))
+
+
+def test_a_tree_of_46000_tables_loads_none_and_draws_few(page, tarn):
+    tarn.sql("CREATE SCHEMA big")
+    with closing(sqlite3.connect(tarn.folder / "warehouse/catalog.db")) as database, database:
+        names = [(f"t{number:05}",) for number in range(46_000)]
+        database.executemany("INSERT INTO tables VALUES (?1, 'big', ?1, ?1, 'file:///missing', 0)", names)
+    with serve(tarn) as server:
+        page.goto(server.url)
+        expect(page.get_by_role("status")).to_have_text("46,000 tables")
+        page.get_by_role("tree").press("End")
+        expect(page.get_by_role("treeitem", name="t45999")).to_be_visible()
+        assert page.get_by_role("treeitem").count() < 50
+        page.get_by_label("Search tables").fill("3141")
+        expect(page.get_by_role("status")).to_have_text("15 tables")
+    assert "tables/{table}" not in server.log.read_text()

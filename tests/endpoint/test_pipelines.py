@@ -1,0 +1,66 @@
+"""The examples for dbt and Dagster, run by their own commands."""
+
+import shutil
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from pyiceberg.catalog import load_catalog
+
+from harness.flight import rows
+from harness.paths import ROOT
+from harness.tarn import environment
+
+
+@pytest.fixture
+def runner(admin):
+    return admin.user("runner", ("CREATE", ""), ("SELECT", ""))
+
+
+def read(server, table, order):
+    scan = load_catalog("tarn", uri=server.url, token=server.token).load_table(table).scan()
+    return [tuple(row.values()) for row in scan.to_arrow().sort_by(order).to_pylist()]
+
+
+def run(folder, program, *arguments, **variables):
+    command = [Path(sys.executable).with_name(program), *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env=environment(**variables), capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_dbt(tmp_path, db, runner):
+    project = shutil.copytree(ROOT / "examples/dbt", tmp_path / "dbt")
+    (project / "seeds").mkdir()
+    (project / "seeds/regions.csv").write_text("region,share\neu,0.5\nus,\n")
+    variables = {
+        "PYTHONPATH": str(ROOT / "packaging/dbt-tarn"),
+        "TARN_FLIGHT_URL": runner.flight_url,
+        "DBT_ENV_SECRET_TARN_TOKEN": runner.token,
+    }
+    rows(db, "CREATE SCHEMA shop; CREATE TABLE shop.orders (placed_at TIMESTAMPTZ, region TEXT, total DECIMAL(9,2))")
+    rows(db, "INSERT INTO shop.orders VALUES ('2026-01-01 10:00:00Z', 'eu', 1), ('2026-01-02 10:00:00Z', 'eu', 2)")
+    run(project, "dbt", "build", **variables)
+    rows(db, "UPDATE shop.orders SET total = 1000 WHERE total = 1")
+    rows(db, "INSERT INTO shop.orders VALUES ('2026-01-02 11:00:00Z', 'eu', 4), ('2026-01-03 10:00:00Z', 'us', 8)")
+    run(project, "dbt", "build", **variables)
+    # The first day was not read again.
+    assert read(runner, "reports.revenue_by_region", "region") == [("eu", 3, 7), ("us", 1, 8)]
+    assert [row[2:] for row in read(runner, "reports.daily_revenue", "day")] == [(1, 1), (2, 6), (1, 8)]
+    assert read(runner, "reports.regions", "region") == [("eu", 0.5), ("us", None)]
+    assert [row["revenue"] for row in rows(db, "FROM reports.best_days")] == [8, 6, 1]
+    assert runner.token not in (project / "logs/dbt.log").read_text()
+
+
+def test_dagster(tmp_path, runner):
+    project = shutil.copytree(ROOT / "examples/dagster", tmp_path / "dagster")
+    (project / "inbox").mkdir()
+    variables = {"DAGSTER_HOME": str(project), "TARN_FLIGHT_URL": runner.flight_url, "TARN_TOKEN": runner.token}
+    for name, events in enumerate(["1,1,eu,1.50\n1,1,eu,1.50\n2,2,us,5\n", "1,2,eu,2.50\n2,1,us,9\n3,1,eu,1\n"]):
+        (project / f"inbox/{name}.csv").write_text("id,version,region,total\n" + events)
+        run(project, "dagster", "asset", "materialize", "-f", "order_assets.py", "--select", "*", **variables)
+    assert len(read(runner, "sales.order_events", "id")) == 6
+    assert read(runner, "sales.regional_report", "region") == [("eu", 2, Decimal("3.50")), ("us", 1, 5)]

@@ -1,0 +1,142 @@
+"""Runs each block of commands, SQL or Python in the manual, on a fresh lake."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from stage import PEOPLE, Stage, set_up_lake
+
+from harness.flight import LISTEN
+from harness.paths import BINARY, ROOT
+from harness.rest import serve
+from harness.servers import HOST, running
+from harness.tarn import Tarn, environment
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = [
+    pytest.param(language, text, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, (language, text) in enumerate(
+        re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    )
+    if language in ("sh", "sql", "python")
+]
+# What a block that has this text needs first.
+PREPARATIONS = {
+    "CREATE SCHEMA shop": "DROP SCHEMA shop CASCADE",
+    "CREATE TABLE shop.orders (id BIGINT PRIMARY": "DROP TABLE shop.orders",
+    "tarn ingest shop.orders changes.csv": "DROP TABLE shop.orders",
+    "tarn import shop.orders": "DROP TABLE shop.orders",
+    "--sort-by id": "DROP TABLE shop.orders",
+    "tour.sql": "DROP TABLE shop.orders",
+    "VERSION AS OF 'month_end'": "ALTER TABLE shop.orders CREATE TAG month_end",
+    "--from aws": "CREATE CATALOG aws TYPE glue (region = 'us-east-1')",
+    "--engine spark": ";".join(f"INSERT INTO shop.orders (id) VALUES ({n})" for n in range(5)),
+}
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory, s3):
+    made = Stage(tmp_path_factory.mktemp("stage"), s3)
+    with made.running:
+        yield made
+
+
+def commands(text):
+    """A command goes on until its quotes close."""
+    command = ""
+    for line in text.splitlines():
+        command += line + "\n"
+        try:
+            words = shlex.split(command, comments=True)
+        except ValueError:
+            continue
+        if words:
+            yield command, words
+        command = ""
+
+
+class Terminal:
+    def __init__(self, tarn, background):
+        self.folder, self.variables, self.background = tarn.folder, dict(tarn.variables), background
+        self.variables["PATH"] = f"{BINARY.parent}:{os.environ['PATH']}"
+        self.replacements = {}
+
+    def serve(self, *options):
+        options = [option.replace(":8182", ":0") for option in options]
+        server = self.background.enter_context(serve(Tarn(self.folder, (), self.variables), *options))
+        self.replacements = {f"http://{HOST}:8181": server.url, "tarn_…": server.token}
+        self.variables["TARN_CATALOG"] = server.url
+        if "--warehouse" in options:
+            server.call("POST", "namespaces", {"namespace": ["shop"]})
+
+    def run(self, text):
+        for written, _ in commands(text):
+            command = written
+            for old, new in self.replacements.items():
+                command = command.replace(old, new)
+            self.run_one(command, shlex.split(command, comments=True))
+
+    def run_one(self, command, words):
+        if words[0] == "export":
+            self.variables |= dict(word.split("=", 1) for word in words[1:])
+        elif words[:2] == ["tarn", "serve"]:
+            self.serve(*words[2:])
+        elif "--watch" in words or "kafka://" in command:
+            log = self.folder / f"{len(command)}.log"
+            with running([BINARY, *words[1:]], log, lambda: "Committed" in log.read_text(), self.variables):
+                pass
+        else:
+            # The suite itself is run by make, so make only says what it would do.
+            script = command.replace("make", "make --dry-run", words[0] == "make")
+            folder = ROOT if words[0] == "make" or "simulator" in words[0] else self.folder
+            done = subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", script],
+                cwd=folder,
+                env=environment(**self.variables),
+                input="",
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            assert done.returncode == 0, command + done.stderr
+            if words[:3] == ["tarn", "access", "token"]:
+                self.replacements["ALICES_TOKEN"] = re.findall(r"tarn_\w+", done.stdout)[0]
+
+
+@pytest.mark.parametrize(("language", "text"), BLOCKS)
+def test_example(tmp_path, s3, stage, language, text):
+    tarn = Tarn(tmp_path, variables=s3.variables | ({"AWS_ENDPOINT_URL_GLUE": stage.glue} if "glue" in text else {}))
+    set_up_lake(tarn)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    tarn.sql(*([PEOPLE] if language == "sql" else []), *(sql for cue, sql in PREPARATIONS.items() if cue in text))
+    for named, stand_in in stage.stand_ins(tarn).items():
+        if named in text:
+            text = text.replace(named, stand_in())
+    assert set(re.findall(r"(?:https?|grpc|thrift|kafka|spark|postgresql)://(?:\w+@)?([^:/'\s]+)", text)) <= {HOST}
+    if language == "sql":
+        tarn.run("sql", "-c", text)
+    elif language == "python":
+        with serve(tarn, "--auth", *LISTEN) as server:
+            program = text.replace("TOKEN", server.token).replace(f"grpc://{HOST}:8182", server.flight_url)
+            subprocess.run([sys.executable, "-c", program], check=True)
+    else:
+        with ExitStack() as background:
+            shell = Terminal(tarn, background)
+            if f"--catalog http://{HOST}:8181" in text and "tarn serve" not in text:
+                shell.serve()
+            shell.run(text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
