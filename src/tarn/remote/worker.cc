@@ -61,7 +61,6 @@ void RunWorker() {
   const size_t most_bytes = (memory_bytes / 2 * 3) + (size_t{256} << 20);
   const std::chrono::seconds time_limit(settings.at("seconds").get<int64_t>());
   // The server limits the sessions.
-  ThreadPool threads(SIZE_MAX);
   std::atomic<int> sessions = 0;
   while (true) {
     if (sessions > 0 && ResidentBytes() > most_bytes) std::_Exit(EXIT_FAILURE);
@@ -69,10 +68,10 @@ void RunWorker() {
     std::optional<Channel> channel = control.ReceiveEnd();
     if (!channel) break;
     ++sessions;
-    threads.Submit([&, end = std::move(*channel)] {
-      ServeSession(end, lake, *catalog, time_limit, threads);
+    std::thread([&, end = std::move(*channel)] {
+      ServeSession(end, lake, *catalog, time_limit);
       --sessions;
-    });
+    }).detach();
   }
   // The server may be gone, so nobody else would end a session that is stuck.
   const auto deadline = std::chrono::steady_clock::now() + worker::kTimeToRollBack;

@@ -17,7 +17,8 @@ using std::chrono::steady_clock;
 constexpr auto kTimeToStop = 1s;
 constexpr auto kTimeToEnd = 10s;
 
-/// One request. It runs on a thread of its own, while the session's listens for a stop.
+/// One request. It runs on a thread of its own, while the session's listens for a stop. The thread is not kept,
+/// since the allocator holds what each living thread has freed, and memory would grow with every one.
 class Run {
  public:
   Run(const Channel& channel, Session& session, Catalog& catalog, Json request, std::chrono::seconds time_limit)
@@ -30,11 +31,9 @@ class Run {
         has_input_(request_.at("has_rows").get<bool>()) {}
 
   /// Returns once it has ended. It may have read the next request by then.
-  std::optional<Channel::Frame> Supervise(ThreadPool& threads) {
+  std::optional<Channel::Frame> Supervise() {
     std::future<void> input_read = input_read_.get_future();
-    std::packaged_task<void()> task([this] { Answer(); });
-    const std::future<void> running = task.get_future();
-    threads.Submit(std::move(task));
+    const std::future<void> running = std::async(std::launch::async, [this] { Answer(); });
     const bool listens =
         !request_.at("has_rows").get<bool>() || input_read.wait_until(deadline_) == std::future_status::ready;
     const bool has_frame =
@@ -111,12 +110,11 @@ class Run {
 
 }  // namespace
 
-void ServeSession(const Channel& channel, Lake& lake, Catalog& catalog, std::chrono::seconds time_limit,
-                  ThreadPool& threads) {
+void ServeSession(const Channel& channel, Lake& lake, Catalog& catalog, std::chrono::seconds time_limit) {
   Session session(lake);
   for (auto frame = channel.Receive(); frame;) {
     frame = frame->kind == worker::kRequest
-                ? Run(channel, session, catalog, Json::parse(frame->bytes), time_limit).Supervise(threads)
+                ? Run(channel, session, catalog, Json::parse(frame->bytes), time_limit).Supervise()
                 : std::nullopt;
     if (!frame) frame = channel.Receive();
   }

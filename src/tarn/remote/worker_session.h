@@ -3,13 +3,11 @@
 #include <chrono>
 
 #include "tarn/base/channel.h"
-#include "tarn/base/thread_pool.h"
 #include "tarn/sql/lake.h"
 
 namespace tarn {
 
 /// Answers the requests on `channel` until it closes. Ends the process if a statement will not stop.
-void ServeSession(const Channel& channel, Lake& lake, Catalog& catalog, std::chrono::seconds time_limit,
-                  ThreadPool& threads);
+void ServeSession(const Channel& channel, Lake& lake, Catalog& catalog, std::chrono::seconds time_limit);
 
 }  // namespace tarn
