@@ -115,6 +115,14 @@ def test_a_sync_follows_every_kind_of_change(tarn, source, spark):
     assert engines.PyIceberg().read(first).num_rows == 3
 
 
+def test_a_file_that_is_added_again_counts_once(tarn, source):
+    sync(tarn)
+    actions = map(json.loads, (source / f"_delta_log/{0:020}.json").read_text().splitlines())
+    commit(source, next(action for action in actions if "add" in action))
+    assert sync(tarn) == (0, 0, 0)
+    assert ids(tarn) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_deletion_vectors_are_kept_and_synced(tarn, spark, version):
     theirs = tarn.with_options("--warehouse", "theirs")

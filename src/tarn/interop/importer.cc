@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "tarn/base/error.h"
@@ -49,12 +50,25 @@ class ImportedFiles {
  public:
   ImportedFiles() = default;
   explicit ImportedFiles(const Table& table) {
-    const std::string own = Location(table.metadata().location).uri() + '/';
-    for (ScanTask& task : PlanScan(table, table.metadata().Head(), {}).tasks) {
-      const std::string& path = task.data.file().path;
-      const size_t mark = path.starts_with(own) ? path.rfind("-from-") : std::string::npos;
-      tasks_[mark == std::string::npos ? path : path.substr(mark, CopyMark("").size())].push_back(std::move(task));
+    const std::string own = OwnPrefix(table);
+    for (ScanTask& task : PlanScan(table, table.metadata().Head(), {}).tasks)
+      tasks_[std::string(KeyOf(task.data.file().path, own))].push_back(std::move(task));
+  }
+
+  /// Whether the table has no version of any of `files`. It takes a fraction of the time that constructing does.
+  [[nodiscard]] static bool AreAllNew(const Table& table, const std::vector<ForeignFile>& files) {
+    std::set<std::string, std::less<>> keys;
+    for (const ForeignFile& file : files) keys.insert({file.origin, CopyMark(file.origin)});
+    const std::string own = OwnPrefix(table);
+    bool are_new = true;
+    const ManifestList manifests = table.Manifests(table.metadata().Head());
+    for (const ManifestFile& manifest : *manifests) {
+      if (keys.empty() || !are_new) break;
+      table.StreamEntries(manifest, std::vector<FieldId>(), [&](const ManifestEntry& entry) {
+        are_new &= !entry.is_live() || !keys.contains(KeyOf(entry.file.path, own));
+      });
     }
+    return are_new;
   }
 
   /// Whether it has these rows of the source, whichever of them an adopted file has lost since.
@@ -75,6 +89,13 @@ class ImportedFiles {
   }
 
  private:
+  static std::string OwnPrefix(const Table& table) { return Location(table.metadata().location).uri() + '/'; }
+
+  static std::string_view KeyOf(std::string_view path, const std::string& own) {
+    const size_t mark = path.starts_with(own) ? path.rfind("-from-") : std::string::npos;
+    return mark == std::string::npos ? path : path.substr(mark, CopyMark("").size());
+  }
+
   std::unordered_map<std::string, std::vector<ScanTask>> tasks_;
 };
 
@@ -163,9 +184,10 @@ class Importer {
     starts_again_ = job_.forces;
     if (starts_again_) return;
     source_.position = bookmark->position;
-    files_ = ImportedFiles(staged_->table());
-    if (last == table.Head()) source_.is_imported = [this](const ForeignFile& file) { return files_.Has(file); };
+    if (last == table.Head()) source_.is_imported = [this](const ForeignFile& file) { return Files().Has(file); };
   }
+
+  ImportedFiles& Files() { return files_ ? *files_ : files_.emplace(staged_->table()); }
 
   static std::vector<ColumnTransform> Partitioning(const ForeignTable& foreign) {
     std::vector<ColumnTransform> fields;
@@ -197,7 +219,7 @@ class Importer {
     if (schema.fields != table.schema().fields)
       updates.append_range(TableUpdates{AddSchema{schema}, SetCurrentSchema{}});
     if (starts_again_) {
-      files_ = {};
+      files_.emplace();
       updates.append_range(TableUpdates{AddSpec{spec}, SetDefaultSpec{}, AddSortOrder{}, SetDefaultSortOrder{},
                                         RemoveRef{std::string(kMainBranch)}});
     }
@@ -212,11 +234,14 @@ class Importer {
     FileChanges changes{.summary = {{"tarn.source-version", foreign.version}},
                         .reads = {.no_new_rows = Predicate()},
                         .written = std::make_unique<PendingFiles>(source_.store())};
+    if (!files_ && foreign.removed && foreign.removed->empty() && ImportedFiles::AreAllNew(table, foreign.files))
+      files_.emplace();
+    ImportedFiles& files = Files();
     std::vector<ScanTask> gone;
     std::vector<ForeignFile> fresh;
     for (ForeignFile& file : foreign.files) {
-      const bool is_there = files_.Has(file);
-      std::vector<ScanTask> tasks = files_.Take(file.origin);
+      const bool is_there = files.Has(file);
+      std::vector<ScanTask> tasks = files.Take(file.origin);
       if (!is_there || std::ranges::any_of(
                            tasks, [&](const ScanTask& task) { return HasScatteredDeletes(table.metadata(), task); })) {
         gone.append_range(tasks);
@@ -226,8 +251,8 @@ class Importer {
       }
     }
     for (const std::string& origin : foreign.removed.value_or(std::vector<std::string>()))
-      gone.append_range(files_.Take(origin));
-    if (!foreign.removed) gone.append_range(files_.TakeAll());
+      gone.append_range(files.Take(origin));
+    if (!foreign.removed) gone.append_range(files.TakeAll());
     for (const ScanTask& task : gone) {
       changes.removed.push_back(task.data);
       task.CollectOwnDeletes(changes.removed);
@@ -280,7 +305,7 @@ class Importer {
   StagedTable* staged_ = nullptr;
   TableMetadata known_;  ///< The table, under the schema that the last import gave it.
   bool starts_again_ = false;
-  ImportedFiles files_;
+  std::optional<ImportedFiles> files_;
   ImportResult result_;
 };
 
