@@ -86,7 +86,7 @@ class Terminal:
             self.variables |= dict(word.split("=", 1) for word in words[1:])
         elif words[:2] == ["tarn", "serve"]:
             self.serve(*words[2:])
-        elif "--watch" in words or "kafka://" in command:
+        elif any(word.startswith(("--watch", "kafka://", "table:")) for word in words):
             log = self.folder / f"{len(command)}.log"
             with running([BINARY, *words[1:]], log, lambda: "Committed" in log.read_text(), self.variables):
                 pass
@@ -102,6 +102,7 @@ class Terminal:
                 capture_output=True,
                 text=True,
                 check=False,
+                timeout=300,
             )
             assert done.returncode == 0, command + done.stderr
             if words[:3] == ["tarn", "access", "token"]:

@@ -206,9 +206,8 @@ def test_catalog_and_backup_of_schema_version_1_open(tarn):
         '{"tarn-catalog-backup":1}\n' + (tarn.folder / "file").read_text().partition("\n")[2]
     )
     with closing(sqlite3.connect(tarn.folder / "warehouse/catalog.db")) as database:
-        for table in ("members", "tokens", "grants", "principals", "access_version", "audit"):
-            database.execute(f"DROP TABLE {table}")
-        for table in ("upkeep", "deletions", "runs"):
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+        for table in tables - {"namespaces", "tables", "dropped_tables", "locations", "receipts"}:
             database.execute(f"DROP TABLE {table}")
         database.execute("PRAGMA user_version = 1")
     restored = tarn.with_options("--catalog", "sqlite:other.db")

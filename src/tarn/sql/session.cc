@@ -130,6 +130,7 @@ void Session::TrackProgress() {
 }
 
 // DuckDB waits for the tasks of a query that was left half read, and they stop only for an interrupt.
+// NOLINTNEXTLINE(bugprone-exception-escape): its pointers are never null
 Session::~Session() { Interrupt(); }
 
 void Session::WithConnection(const std::function<void(duckdb::Connection&)>& work) {
