@@ -1,9 +1,15 @@
 // Replaces `new` and `delete` for the whole process, where queries spend a twentieth of their time otherwise.
 #include <mimalloc-new-delete.h>
 
+// This one is for the libraries that call `malloc`.
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
+#include <condition_variable>
+#include <csignal>
 #include <cstdio>
 #include <iostream>
+#include <thread>
 
 #include "tarn/cli/commands.h"
 #include "tarn/remote/worker.h"
@@ -14,7 +20,22 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
+/// The allocators return freed memory to the system only now and then, so a server would seem to grow.
+void KeepReturningMemory(const std::stop_token& stop) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  std::mutex mutex;
+  std::condition_variable_any never;
+  for (std::unique_lock lock(mutex); !stop.stop_requested();) {
+    mi_collect(true);
+    malloc_trim(0);
+    never.wait_for(lock, stop, std::chrono::seconds(2), [] { return false; });
+  }
+}
+
 int Run(int argc, char** argv) {
+  const std::jthread collector(KeepReturningMemory);
   // A worker reads no settings, since those may hold secrets.
   if (argc == 2 && std::string_view(argv[1]) == tarn::worker::kCommand) tarn::RunWorker();
   CLI::App app("Tarn: an Apache Iceberg lakehouse in one program.", "tarn");
