@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 
 #include "tarn/base/error.h"
+#include "tarn/base/pause.h"
 
 namespace tarn {
 namespace {
@@ -21,11 +21,8 @@ void DrawBar(const std::stop_token& stop, const Session& session, const std::str
   namespace option = indicators::option;
   indicators::ProgressBar bar(option::BarWidth{30}, option::PrefixText{label + " "}, option::ShowPercentage{true},
                               option::ShowElapsedTime{true}, option::Stream{std::cerr});
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
   bool drawn = false;
-  while (!never.wait_for(lock, stop, milliseconds(drawn ? 100 : 400), [&] { return stop.stop_requested(); })) {
+  while (Pause(stop, milliseconds(drawn ? 100 : 400))) {
     // At 100 the bar would end its line, while files are still being written.
     bar.set_progress(static_cast<size_t>(std::min(session.Progress().value_or(0) * 100, 99.0)));
     drawn = true;

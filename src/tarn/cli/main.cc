@@ -5,12 +5,12 @@
 #include <malloc.h>
 
 #include <CLI/CLI.hpp>
-#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <thread>
 
+#include "tarn/base/pause.h"
 #include "tarn/cli/commands.h"
 #include "tarn/remote/worker.h"
 #include "tarn/server/worker_protocol.h"
@@ -25,12 +25,9 @@ void KeepReturningMemory(const std::stop_token& stop) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
-  std::mutex mutex;
-  std::condition_variable_any never;
-  for (std::unique_lock lock(mutex); !stop.stop_requested();) {
+  while (tarn::Pause(stop, std::chrono::seconds(2))) {
     mi_collect(true);
     malloc_trim(0);
-    never.wait_for(lock, stop, std::chrono::seconds(2), [] { return false; });
   }
 }
 

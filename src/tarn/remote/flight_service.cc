@@ -3,11 +3,11 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <condition_variable>
 #include <filesystem>
 #include <set>
 #include <thread>
 
+#include "tarn/base/pause.h"
 #include "tarn/base/text.h"
 #include "tarn/remote/handles.h"
 #include "tarn/server/worker_protocol.h"
@@ -328,9 +328,7 @@ class FlightService final : public sql::FlightSqlServerBase {
   }
 
   void ExpireHandles(const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    for (std::unique_lock lock(mutex); !stop.stop_requested(); never.wait_for(lock, stop, 1s, [] { return false; })) {
+    while (Pause(stop, 1s)) {
       std::optional<std::set<uint16_t>> ports;
       const auto has_left = [&](uint16_t port) {
         if (!ports) ports = ConnectedPorts();

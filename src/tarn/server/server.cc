@@ -1,9 +1,9 @@
 #include "tarn/server/server.h"
 
-#include <condition_variable>
 #include <thread>
 
 #include "tarn/access/tokens.h"
+#include "tarn/base/pause.h"
 #include "tarn/server/receipts.h"
 #include "tarn/server/rest_service.h"
 
@@ -86,12 +86,9 @@ class Server::Parts {
 
   /// The last round comes after the last request.
   void DoChores(const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    std::unique_lock lock(mutex);
-    for (int64_t round = 1, last = 0; last == 0; ++round) {
-      never.wait_for(lock, stop, kChorePeriod, [] { return false; });
-      last = stop.stop_requested() ? round : 0;
+    bool goes_on = true;
+    for (int64_t round = 1; goes_on; ++round) {
+      goes_on = Pause(stop, kChorePeriod);
       for (ServedCatalog& served : catalogs_) {
         try {
           served.catalog.WriteHints();
