@@ -13,3 +13,5 @@ dependencies:
   - postgresql=18
   - trino-server=434
   - wrk
+  - zsh
+  - fish

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import package
-from harness.paths import ROOT
+from harness.paths import ROOT, installed
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,19 @@ def test_a_program_is_built_against_it_outside_the_tree(home, tmp_path):
     assert (again.returncode, b"key" in again.stderr) == (1, True)
 
 
+# Each takes the package's share folder and a command line, and prints what Tab offers. Only a terminal makes zsh complete.
+PRESS_TAB = {
+    "bash": """source "$1/bash-completion/completions/tarn"; COMP_WORDS=($2); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _tarn tarn "${COMP_WORDS[-1]}"; echo "${COMPREPLY[@]}" """,
+    "fish": 'source "$argv[1]/fish/vendor_completions.d/tarn.fish"; complete -C $argv[2]',
+    "zsh": r"""zmodload zsh/zpty; export share=$1; zpty user $commands[zsh] -f
+        zpty -w user 'fpath+=$share/zsh/site-functions; autoload compinit; compinit -uD'
+        zpty -w user 'compadd() { builtin compadd -O found "$@"; print -r -- $found >offered; exit }'
+        zpty -w user $2$'\t'; zpty -r user >/dev/null; print $(<offered)""",
+}
+
+
+@pytest.mark.parametrize("shell", PRESS_TAB)
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
@@ -56,8 +69,7 @@ def test_a_program_is_built_against_it_outside_the_tree(home, tmp_path):
         ("tarn load t ord", ""),
     ],
 )
-def test_completions(home, tmp_path, typed, offered):
-    script = """source "$1"; COMP_WORDS=($2); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-        _tarn tarn "${COMP_WORDS[-1]}"; echo "${COMPREPLY[@]}" """
-    completions = home / "share/bash-completion/completions/tarn"
-    assert run("bash", "-c", script, "bash", completions, typed, cwd=tmp_path).strip() == offered
+def test_completions(home, tmp_path, shell, typed, offered):
+    (tmp_path / "script").write_text(PRESS_TAB[shell])
+    path = f"{home}/bin:{installed('TARN_PEERS')}/bin:/usr/bin:/bin"
+    assert run(shell, "script", home / "share", typed, cwd=tmp_path, path=path).split() == offered.split()
