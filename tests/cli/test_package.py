@@ -54,7 +54,7 @@ PRESS_TAB = {
     "zsh": r"""zmodload zsh/zpty; export share=$1; zpty user $commands[zsh] -f
         zpty -w user 'fpath+=$share/zsh/site-functions; autoload compinit; compinit -uD'
         zpty -w user 'compadd() { builtin compadd -O found "$@"; print -r -- $found >offered; exit }'
-        zpty -w user $2$'\t'; zpty -r user >/dev/null; print $(<offered)""",
+        zpty -w user $2$'\t'; zpty -r user >/dev/null; print -r -- $(<offered)""",
 }
 
 
