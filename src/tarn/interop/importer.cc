@@ -1,12 +1,14 @@
 #include "tarn/interop/importer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <ranges>
 #include <set>
 #include <unordered_map>
 
 #include "tarn/base/error.h"
 #include "tarn/base/json.h"
+#include "tarn/base/parallel.h"
 #include "tarn/data/position_deletes.h"
 #include "tarn/engine/position_delete_reader.h"
 #include "tarn/engine/staged_write.h"
@@ -60,14 +62,14 @@ class ImportedFiles {
     std::set<std::string, std::less<>> keys;
     for (const ForeignFile& file : files) keys.insert({file.origin, CopyMark(file.origin)});
     const std::string own = OwnPrefix(table);
-    bool are_new = true;
+    std::atomic<bool> are_new = true;
     const ManifestList manifests = table.Manifests(table.metadata().Head());
-    for (const ManifestFile& manifest : *manifests) {
-      if (keys.empty() || !are_new) break;
-      table.StreamEntries(manifest, std::vector<FieldId>(), [&](const ManifestEntry& entry) {
-        are_new &= !entry.is_live() || !keys.contains(KeyOf(entry.file.path, own));
+    ParallelFor(keys.empty() ? 0 : manifests->size(), table.readers(), [&](size_t i) {
+      if (!are_new) return;
+      table.StreamEntries((*manifests)[i], std::vector<FieldId>(), [&](const ManifestEntry& entry) {
+        if (entry.is_live() && keys.contains(KeyOf(entry.file.path, own))) are_new = false;
       });
-    }
+    });
     return are_new;
   }
 

@@ -11,6 +11,9 @@
 namespace tarn {
 namespace {
 
+/// A commit of several times this many files is listed in parts, which are written, and later read, side by side.
+constexpr size_t kFilesPerThread = 4096;
+
 /// A manifest holds one spec, and either data files or delete files.
 using Group = std::pair<bool, SpecId>;
 
@@ -74,15 +77,22 @@ std::vector<ManifestFile> ManifestEditor::ListNewFiles(std::span<const ContentFi
         return std::ranges::lexicographical_compare(a->partition, b->partition, Precedes);
       });
     }
-    const size_t first = manifests.size();
     const int64_t sequence_number =
         members[0]->content == FileContent::kData ? data_sequence_number : kUnassignedSequence;
-    for (auto next = members.begin(); next != members.end();) {
-      ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
-      writer.AddNew(**next++, sequence_number);
-      while (next != members.end() && writer.size() < target_bytes) writer.AddNew(**next++, sequence_number);
-      manifests.insert(manifests.begin() + static_cast<ptrdiff_t>(first), Store(writer));  // Newest first.
-    }
+    const size_t parts = std::clamp<size_t>(members.size() / kFilesPerThread, 1, table_.environment().threads);
+    std::vector<std::vector<ManifestFile>> written(parts);
+    ParallelFor(parts, parts, [&](size_t part) {
+      const size_t end = members.size() * (part + 1) / parts;
+      for (size_t next = members.size() * part / parts; next < end;) {
+        ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
+        do {
+          writer.AddNew(*members[next++], sequence_number);
+        } while (next < end && writer.size() < target_bytes);
+        written[part].push_back(Store(writer));
+      }
+    });
+    for (const auto& part : written | std::views::reverse)
+      manifests.append_range(part | std::views::reverse);  // Newest first.
   }
   return manifests;
 }
