@@ -36,3 +36,18 @@ def test_ten_thousand_partitions_get_one_file_each_under_a_small_memory_limit(ta
     assert files == [{"files": 10000, "partitions": 10000}]
     checksum = "SELECT sum(hash(id, part, digest)) FROM "
     assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows})")
+
+
+@pytest.mark.parametrize(
+    "wide", ["repeat(digest, 64)", "[{'text': repeat(digest, 32)}, NULL, {'text': repeat(digest, 32)}]"]
+)
+def test_wide_rows_are_partitioned_under_a_small_memory_limit(tarn, wide):
+    rows = (
+        f"SELECT i AS id, i % 3 AS part, {wide} AS wide FROM (SELECT i, md5(i::VARCHAR) digest FROM range(130000) r(i))"
+    )
+    tarn.with_options("--memory-limit", "128MB", "--threads", "2").sql(
+        f"CREATE TABLE t PARTITIONED BY (part) AS {rows}"
+    )
+    assert tarn.value('SELECT count(*) FROM "t$files"') == 3
+    checksum = "SELECT sum(hash(id, part, wide)) FROM "
+    assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows})")

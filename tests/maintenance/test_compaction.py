@@ -105,6 +105,20 @@ def test_twenty_in_a_row_commit_under_streams_of_upserts_and_deletes(tarn, spark
     assert pairs(tarn.sql("FROM t")) == sorted(model.items())
 
 
+@pytest.mark.parametrize("order", ["digest", "zorder(digest, n)", "hilbert(digest, n)"])
+def test_rows_of_twice_the_memory_limit_are_clustered(tarn, order):
+    rows = "SELECT i AS id, hash(i) % 1000 + 0.5 AS n, repeat(md5(i::VARCHAR), 8) AS digest FROM range(1000000) r(i)"
+    tarn.sql(f"CREATE TABLE t AS {rows}")
+    options = "map('rewrite-all', 'true', 'target-file-size-bytes', '1000000')"
+    small = tarn.with_options("--memory-limit", "128MB", "--threads", "2")
+    small.sql(f"CALL system.rewrite_data_files('t', sort_order => '{order}', options => {options})")
+    checksum = "SELECT sum(hash(id, n, digest)) FROM "
+    assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows})")
+    spans = """SELECT avg(('a' BETWEEN readable_metrics.digest.lower_bound AND readable_metrics.digest.upper_bound)::INT)
+        FROM "t$data_files" """
+    assert tarn.value(spans) < 0.6
+
+
 def test_equality_deletes_are_folded_in(tarn, spark):
     table = Assembly(tarn.folder / "theirs", Schema(NestedField(1, "id", LongType()), NestedField(2, "n", LongType())))
     files = [

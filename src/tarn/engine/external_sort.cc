@@ -3,15 +3,26 @@
 #include <algorithm>
 #include <duckdb/common/sorting/sort.hpp>
 #include <numeric>
+#include <utility>
 
 #include "tarn/base/parallel.h"
+#include "tarn/engine/row_bytes.h"
 
 namespace tarn {
+namespace {
+
+/// Each thread that drains holds one batch of rows in memory. Together they may take this fraction of the limit.
+constexpr size_t kMemoryShare = 2;
+constexpr size_t kBatchRows = DEFAULT_ROW_GROUP_SIZE;
+
+}  // namespace
 
 ExternalSort::Run::Run(const ExternalSort& owner)
     : owner_(owner), caller_(owner.context_), state_(owner.sort_->GetLocalSinkState(caller_.execution)) {}
 
 void ExternalSort::Run::Append(DataChunk& rows) {
+  rows_ += rows.size();
+  bytes_ += RowBytes(rows);
   duckdb::OperatorSinkInput input{*owner_.sorted_, *state_, caller_.interrupt};
   owner_.sort_->Sink(caller_.execution, rows, input);
 }
@@ -38,7 +49,20 @@ ExternalSort::Run& ExternalSort::NewRun() {
   return runs_.emplace_back(*this);
 }
 
+size_t ExternalSort::BatchesThatFit() const {
+  size_t rows = 0;
+  size_t bytes = 0;
+  for (const Run& run : runs_) {
+    rows += run.rows_;
+    bytes += run.bytes_;
+  }
+  const size_t budget = duckdb::BufferManager::GetBufferManager(context_).GetMaxMemory() / kMemoryShare;
+  return bytes <= budget ? SIZE_MAX : budget / (bytes / rows * kBatchRows);
+}
+
 size_t ExternalSort::Finish(size_t threads) {
+  const size_t fitting = BatchesThatFit();
+  merges_by_chunk_ = fitting == 0;
   // No run is combined sooner, because from then on the sort can no longer decide to spill.
   ParallelFor(runs_.size(), threads, [&](size_t i) {
     duckdb::OperatorSinkCombineInput input{*sorted_, *runs_[i].state_, runs_[i].caller_.interrupt};
@@ -47,9 +71,14 @@ size_t ExternalSort::Finish(size_t threads) {
   runs_.clear();
   duckdb::InterruptState interrupt;
   duckdb::OperatorSinkFinalizeInput input{*sorted_, interrupt};
-  if (sort_->Finalize(context_, input) == duckdb::SinkFinalizeType::NO_OUTPUT_POSSIBLE) return 0;
+  // This setting is the only way to have DuckDB merge fewer rows at a time, and the sort reads it only here.
+  bool& by_chunk = context_.config.verify_parallelism;
+  const bool before = std::exchange(by_chunk, merges_by_chunk_);
+  const duckdb::SinkFinalizeType outcome = sort_->Finalize(context_, input);
+  by_chunk = before;
+  if (outcome == duckdb::SinkFinalizeType::NO_OUTPUT_POSSIBLE) return 0;
   merged_ = sort_->GetGlobalSourceState(context_, *sorted_);
-  return std::min<size_t>(threads, merged_->MaxThreads());
+  return merges_by_chunk_ ? 1 : std::min<size_t>({threads, fitting, merged_->MaxThreads()});
 }
 
 void ExternalSort::Drain(const std::function<void(size_t batch, DataChunk& rows)>& visit) const {
@@ -64,7 +93,8 @@ void ExternalSort::Drain(const std::function<void(size_t batch, DataChunk& rows)
     chunk.Reset();
     sort_->GetData(caller.execution, chunk, input);
     if (chunk.size() == 0) return;
-    visit(sort_->GetPartitionData(caller.execution, chunk, *merged_, *cursor, {}).batch_index, chunk);
+    const size_t batch = sort_->GetPartitionData(caller.execution, chunk, *merged_, *cursor, {}).batch_index;
+    visit(merges_by_chunk_ ? 0 : batch, chunk);
   }
 }
 

@@ -44,6 +44,8 @@ class ExternalSort {
     const ExternalSort& owner_;
     Caller caller_;
     duckdb::unique_ptr<duckdb::LocalSinkState> state_;
+    size_t rows_ = 0;
+    size_t bytes_ = 0;
   };
 
   /// Sorts rows of `types`, and gives back their first `output_columns`.
@@ -56,18 +58,21 @@ class ExternalSort {
   /// Thread-safe. The run lasts until Finish().
   [[nodiscard]] Run& NewRun();
 
-  /// Ends the input. Returns how many of `threads` are worth draining with.
+  /// Ends the input. Returns how many of `threads` may drain: fewer if the rows are few, or wide for the memory limit.
   size_t Finish(size_t threads);
 
   /// Calls `visit` with the rows, in order. Threads that drain at once each take whole batches, in rising order.
   void Drain(const std::function<void(size_t batch, DataChunk& rows)>& visit) const;
 
  private:
+  [[nodiscard]] size_t BatchesThatFit() const;
+
   ClientContext& context_;
   duckdb::vector<LogicalType> output_types_;
   std::unique_ptr<duckdb::Sort> sort_;
   duckdb::unique_ptr<duckdb::GlobalSinkState> sorted_;
   duckdb::unique_ptr<duckdb::GlobalSourceState> merged_;  ///< Null if there are no rows.
+  bool merges_by_chunk_ = false;  ///< No batch of the usual size fits, so one thread drains all rows as one batch.
   std::mutex mutex_;
   std::deque<Run> runs_;
 };

@@ -5,6 +5,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/engine/file_scan.h"
+#include "tarn/engine/row_bytes.h"
 #include "tarn/engine/row_merger.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/engine/table_mutation.h"
@@ -28,24 +29,6 @@ std::unique_ptr<DataChunk> Pick(DataChunk& rows, std::span<duckdb::sel_t> places
   picked->SetCapacity(places.size());
   picked->Flatten();
   return picked;
-}
-
-/// Of the values from `first` to `end` of a flat vector.
-size_t BytesIn(Vector& vector, idx_t first, idx_t end) {
-  size_t bytes = (end - first) * duckdb::GetTypeIdSize(vector.GetType().InternalType());
-  if (vector.GetType().InternalType() == duckdb::PhysicalType::STRUCT) {
-    for (const auto& field : StructVector::GetEntries(vector)) bytes += BytesIn(*field, first, end);
-  }
-  for (idx_t row = first; row < end; ++row) {
-    if (FlatVector::IsNull(vector, row)) continue;
-    if (vector.GetType().InternalType() == duckdb::PhysicalType::VARCHAR) {
-      bytes += FlatVector::GetData<duckdb::string_t>(vector)[row].GetSize();
-    } else if (vector.GetType().InternalType() == duckdb::PhysicalType::LIST) {
-      const duckdb::list_entry_t items = FlatVector::GetData<duckdb::list_entry_t>(vector)[row];
-      bytes += BytesIn(ListVector::GetEntry(vector), items.offset, items.offset + items.length);
-    }
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -263,7 +246,7 @@ void Upsert::Append(DataChunk& records, std::span<const uint8_t> deletes) {
   whole.SetCardinality(records);
   const idx_t first = rows_->size();
   rows_->Append(whole, true);
-  for (Vector& column : rows_->data) bytes_ += BytesIn(column, first, rows_->size());
+  bytes_ += RowBytes(*rows_, first);
   bytes_ += records.size() * kBookkeepingBytesPerRow;
   deletes_.append_range(deletes);
   deletes_.resize(rows_->size());
