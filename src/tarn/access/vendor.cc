@@ -43,7 +43,6 @@ std::shared_ptr<const Vendor::Lease> Vendor::Keys(const StorageScope& scope) {
       [&] { return account().sts.AssumeRole(role, SessionName(scope.principal), policy, settings_.key_life); });
   const int64_t renew_ms = now_ms + ((keys.expires_ms - now_ms) / 2);
   auto lease = std::make_shared<const Lease>(std::move(keys), renew_ms);
-  leases_.Erase(key);
   leases_.Insert(key, lease, key.size() + lease->keys.token.size());
   return lease;
 }

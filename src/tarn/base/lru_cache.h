@@ -26,25 +26,20 @@ class LruCache {
     return found->second->value;
   }
 
+  /// Takes the place of any value that the key has.
   void Insert(std::string key, std::shared_ptr<const T> value, size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    if (bytes > capacity_bytes_ || index_.contains(key)) return;
+    Remove(key);
+    if (bytes > capacity_bytes_) return;
     entries_.push_front({std::move(key), std::move(value), bytes});
     index_.emplace(entries_.front().key, entries_.begin());
     used_bytes_ += bytes;
-    while (used_bytes_ > capacity_bytes_) {
-      used_bytes_ -= entries_.back().bytes;
-      index_.erase(entries_.back().key);
-      entries_.pop_back();
-    }
+    while (used_bytes_ > capacity_bytes_) Remove(entries_.back().key);
   }
 
   void Erase(std::string_view key) {
     const std::scoped_lock lock(mutex_);
-    const auto found = index_.extract(key);
-    if (!found) return;
-    used_bytes_ -= found.mapped()->bytes;
-    entries_.erase(found.mapped());
+    Remove(key);
   }
 
  private:
@@ -53,6 +48,13 @@ class LruCache {
     std::shared_ptr<const T> value;
     size_t bytes;
   };
+
+  void Remove(std::string_view key) {
+    const auto found = index_.extract(key);
+    if (!found) return;
+    used_bytes_ -= found.mapped()->bytes;
+    entries_.erase(found.mapped());
+  }
 
   std::mutex mutex_;
   size_t capacity_bytes_;

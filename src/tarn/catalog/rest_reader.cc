@@ -101,7 +101,6 @@ class RestReader final : public CatalogReader {
                                               return TableIn(json, name);
                                             });
                                           });
-    cache_.Erase(path);
     if (!reply.etag.empty())
       cache_.Insert(path, std::make_shared<const TaggedTable>(reply.etag, table), 3 * reply.body.size());
     return tables_[name] = table;

@@ -70,8 +70,10 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
       Format(R"("{:x}{}{}")", std::hash<std::string>()(file), refs_only ? "-refs" : "", access->tag);
   if (loads && request.Header("if-none-match").contains(etag)) return HttpResponse{304, {{"ETag", etag}}};
   const bool gzip = AcceptsGzip(request);
-  const std::string key = Format("{:d}{:d}{} {}", refs_only, gzip, access->tag, file);
-  std::shared_ptr<const std::string> body = call.served().responses.Find(key);
+  const std::string key =
+      Format("{:d}{:d}{} {}", refs_only, gzip, access->tag, std::string_view(file).substr(0, file.rfind('/')));
+  const auto cached = call.served().responses.Find(key);
+  std::shared_ptr<const std::string> body = cached && cached->metadata_file == file ? cached->body : nullptr;
   if (!body) {
     if (cached_only) return std::nullopt;
     try {
@@ -86,7 +88,9 @@ std::optional<HttpResponse> Respond(const Call& call, Reply reply, bool cached_o
       if (error.kind() != ErrorKind::kNotFound) throw;
       return PlainResponse(request, Missing(file));
     }
-    if (loads) call.served().responses.Insert(key, body, key.size() + body->size());
+    if (loads)
+      call.served().responses.Insert(key, std::make_shared<const LoadResponse>(file, body),
+                                     key.size() + file.size() + body->size());
   }
   HttpResponse response = WithBody(200, std::move(body), "application/json");
   response.headers.emplace_back("ETag", etag);

@@ -35,6 +35,11 @@ struct StorageAccess {
   int64_t renew_ms = INT64_MAX;
 };
 
+struct LoadResponse {
+  std::string metadata_file;
+  std::shared_ptr<const std::string> body;
+};
+
 /// What a server with authentication keeps for a catalog.
 struct Guard {
   Guard(SqlCatalog& catalog, OidcVerifier& oidc, const VendingSettings& vending, S3Store& store,
@@ -65,7 +70,7 @@ struct ServedCatalog {
   Vendor signer;  ///< Lets SQL workers into S3 where engines get no way in.
   SqlWorkers* workers = nullptr;
   CommitQueue queue;
-  LruCache<std::string> responses{size_t{12} << 20};  ///< Of loads, by metadata file and form.
+  LruCache<LoadResponse> responses{size_t{12} << 20};  ///< The latest, by metadata folder and form.
   LruCache<ServerPlan> plans{size_t{64} << 20};
 };
 

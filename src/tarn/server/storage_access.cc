@@ -187,7 +187,6 @@ std::shared_ptr<const StorageAccess> AccessToTable(const Call& call, const Reply
   if (cached_only) return nullptr;
   auto access = std::make_shared<const StorageAccess>(
       Describe(call, mode, ScopeOf(call), PathOf(call, name.space, "tables", name.name)));
-  accesses.Erase(key);
   accesses.Insert(key, access, key.size() + access->members.size());
   return access;
 }

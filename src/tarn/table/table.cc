@@ -1,5 +1,8 @@
 #include "tarn/table/table.h"
 
+#include <ranges>
+#include <span>
+
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/location_gate.h"
@@ -8,6 +11,11 @@
 namespace tarn {
 
 namespace {
+
+constexpr size_t kOlderLists = 3;
+constexpr size_t kRecentListBytes = 2 << 20;
+
+size_t BytesOf(const ManifestList& list) { return (list->size() + 1) * 2 * sizeof(ManifestFile); }
 
 /// A recorded path without its scheme, host and leading dots and slashes, which writers spell in different ways.
 std::string_view Bare(std::string_view path) {
@@ -75,8 +83,12 @@ ManifestList Table::Manifests(std::optional<SnapshotId> snapshot) const {
   }
   if (source.manifest_list.empty()) return manifests;
 
-  std::string key = Resolve(source.manifest_list).uri();
-  if (ManifestList cached = services_->manifest_lists.Find(key)) return cached;
+  const std::string file = Resolve(source.manifest_list).uri();
+  const auto recent = services_->manifest_lists.Find(metadata_->location);
+  const auto older = recent ? std::span(*recent) : std::span<const RecentLists::value_type>();
+  for (const auto& [path, list] : older) {
+    if (path == file) return list;
+  }
   ReadFile(source.manifest_list, [&](std::string_view bytes) {
     *manifests = DecodeManifestList(bytes);
     // A list cut right after its header is still valid Avro.
@@ -84,7 +96,13 @@ ManifestList Table::Manifests(std::optional<SnapshotId> snapshot) const {
     if (manifests->empty() && !total.empty() && total != "0")
       throw Error(ErrorKind::kCorrupt, "it is cut short: it lists none of the snapshot's {} data files", total);
   });
-  services_->manifest_lists.Insert(std::move(key), manifests, (manifests->size() + 1) * 2 * sizeof(ManifestFile));
+  auto kept = std::make_shared<RecentLists>(RecentLists{{file, manifests}});
+  size_t bytes = BytesOf(manifests);
+  for (const auto& old : older | std::views::take(kOlderLists)) {
+    if (bytes + BytesOf(old.second) > kRecentListBytes) break;
+    bytes += BytesOf(kept->emplace_back(old).second);
+  }
+  services_->manifest_lists.Insert(metadata_->location, std::move(kept), bytes);
   return manifests;
 }
 

@@ -17,10 +17,13 @@ namespace tarn {
 using ManifestList = std::shared_ptr<const std::vector<ManifestFile>>;
 using ManifestEntries = std::shared_ptr<const std::vector<ManifestEntry>>;
 
+/// The few manifest lists of a table that were read last, with their paths. Each commit leaves the older ones unused.
+using RecentLists = std::vector<std::pair<std::string, ManifestList>>;
+
 /// What all the tables of a process share: the outside world, and caches of their immutable files.
 struct TableServices {
   Environment environment;
-  LruCache<std::vector<ManifestFile>> manifest_lists{size_t{8} << 20};
+  LruCache<RecentLists> manifest_lists{size_t{8} << 20};  ///< By the table's location.
   LruCache<std::vector<ManifestEntry>> manifests{size_t{48} << 20};
   LruCache<Positions> deleted_rows{size_t{16} << 20};
   bool keeps_large_plans = false;  ///< As a server does, which plans the same large tables again and again.
