@@ -46,7 +46,7 @@ def test_a_program_is_built_against_it_outside_the_tree(home, tmp_path):
     assert (again.returncode, b"key" in again.stderr) == (1, True)
 
 
-# Each takes the package's share folder and a command line, and prints what Tab offers. Only a terminal makes zsh complete.
+# Each takes the package's share folder and a command line, and prints what Tab offers. For that, zsh needs a terminal.
 PRESS_TAB = {
     "bash": """source "$1/bash-completion/completions/tarn"; COMP_WORDS=($2); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
         _tarn tarn "${COMP_WORDS[-1]}"; echo "${COMPREPLY[@]}" """,

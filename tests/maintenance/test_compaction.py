@@ -114,8 +114,8 @@ def test_rows_of_twice_the_memory_limit_are_clustered(tarn, order):
     small.sql(f"CALL system.rewrite_data_files('t', sort_order => '{order}', options => {options})")
     checksum = "SELECT sum(hash(id, n, digest)) FROM "
     assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows})")
-    spans = """SELECT avg(('a' BETWEEN readable_metrics.digest.lower_bound AND readable_metrics.digest.upper_bound)::INT)
-        FROM "t$data_files" """
+    spans = """SELECT avg(('a' BETWEEN digest.lower_bound AND digest.upper_bound)::INT)
+        FROM (SELECT readable_metrics.digest FROM "t$data_files")"""
     assert tarn.value(spans) < 0.6
 
 

@@ -64,32 +64,39 @@ ManifestFile ManifestEditor::Store(ManifestWriter& writer) const {
   return std::move(manifest);
 }
 
+std::vector<ManifestFile> ManifestEditor::ListInOrder(std::span<const ContentFile* const> files,
+                                                      int64_t data_sequence_number) const {
+  const auto target_bytes = static_cast<size_t>(property::kManifestBytes.Get(table_.metadata().properties));
+  const Group group = GroupOf(*files[0]);
+  const int64_t sequence_number = files[0]->content == FileContent::kData ? data_sequence_number : kUnassignedSequence;
+  std::vector<ManifestFile> manifests;
+  for (auto next = files.begin(); next != files.end();) {
+    ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
+    writer.AddNew(**next++, sequence_number);
+    while (next != files.end() && writer.size() < target_bytes) writer.AddNew(**next++, sequence_number);
+    manifests.push_back(Store(writer));
+  }
+  return manifests;
+}
+
 std::vector<ManifestFile> ManifestEditor::ListNewFiles(std::span<const ContentFile> files,
                                                        int64_t data_sequence_number) const {
-  const auto target_bytes = static_cast<size_t>(property::kManifestBytes.Get(table_.metadata().properties));
   std::map<Group, std::vector<const ContentFile*>> groups;
   for (const ContentFile& file : files) groups[GroupOf(file)].push_back(&file);
   std::vector<ManifestFile> manifests;
-  for (auto& [group, members] : groups) {
+  for (std::vector<const ContentFile*>& members : groups | std::views::values) {
+    size_t parts = 1;
     // Vectors keep their order in their file, since DuckDB 1.5's file cache mixes up those that it reads out of order.
     if (!members[0]->is_deletion_vector()) {
       std::ranges::stable_sort(members, [](const ContentFile* a, const ContentFile* b) {
         return std::ranges::lexicographical_compare(a->partition, b->partition, Precedes);
       });
+      parts = std::clamp<size_t>(members.size() / kFilesPerThread, 1, table_.environment().threads);
     }
-    const int64_t sequence_number =
-        members[0]->content == FileContent::kData ? data_sequence_number : kUnassignedSequence;
-    const size_t parts = std::clamp<size_t>(members.size() / kFilesPerThread, 1, table_.environment().threads);
+    const auto start = [&](size_t part) { return members.data() + (members.size() * part / parts); };
     std::vector<std::vector<ManifestFile>> written(parts);
     ParallelFor(parts, parts, [&](size_t part) {
-      const size_t end = members.size() * (part + 1) / parts;
-      for (size_t next = members.size() * part / parts; next < end;) {
-        ManifestWriter writer(table_.metadata(), group.second, group.first, snapshot_);
-        do {
-          writer.AddNew(*members[next++], sequence_number);
-        } while (next < end && writer.size() < target_bytes);
-        written[part].push_back(Store(writer));
-      }
+      written[part] = ListInOrder({start(part), start(part + 1)}, data_sequence_number);
     });
     for (const auto& part : written | std::views::reverse)
       manifests.append_range(part | std::views::reverse);  // Newest first.

@@ -35,6 +35,9 @@ class ManifestEditor {
 
  private:
   ManifestFile Store(ManifestWriter& writer) const;
+  /// `files` are of one spec and one kind, and not empty.
+  [[nodiscard]] std::vector<ManifestFile> ListInOrder(std::span<const ContentFile* const> files,
+                                                      int64_t data_sequence_number) const;
   ManifestFile Rewrite(std::span<const ManifestFile> sources,
                        const std::function<bool(const ContentFile&)>& remove) const;
 
