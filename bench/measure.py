@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness.tarn import Tarn
@@ -81,6 +82,11 @@ def timed[Result](work: Callable[[], Result]) -> tuple[float, Result]:
     return time.perf_counter() - start, result
 
 
+def in_new_process[Result](work: Callable[[], Result]) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(work).result()
+
+
 def _run_with_peak[Result](contender: Contender[Result], job: Job) -> tuple[float, Result, int]:
     seconds, result = contender(job)
     # getrusage would count the parent's memory as this process's own.
@@ -96,9 +102,8 @@ def compete[Result, Summary](
     for number in range(1, settings.rounds + 1):
         for name, contender in contenders.items():
             with tempfile.TemporaryDirectory(dir=settings.folder) as folder:
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-                    job = Job(Path(folder), settings.threads)
-                    seconds, result, peak = child.submit(_run_with_peak, contender, job).result()
+                job = Job(Path(folder), settings.threads)
+                seconds, result, peak = in_new_process(partial(_run_with_peak, contender, job))
                 print(f"  round {number} of {settings.rounds}: {name}: {seconds:.2f} s", file=sys.stderr)
                 samples[name].append((seconds, peak, check(result)))
     columns = {name: zip(*rounds, strict=True) for name, rounds in samples.items()}

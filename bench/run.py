@@ -8,10 +8,11 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness.paths import BUILD
-from measure import Finding, Settings
+from measure import Finding, Settings, in_new_process
 from workloads import (
     catalog,
     compaction,
@@ -76,7 +77,8 @@ def main() -> int:
     for name in options.workloads or WORKLOADS:
         with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
             settings = Settings(Path(folder), options.scale, options.threads, options.rounds, options.floor_only)
-            findings = WORKLOADS[name](settings)
+            # Linux starts a child's peak memory at its parent's, which an earlier workload would have raised.
+            findings = in_new_process(partial(WORKLOADS[name], settings))
         print(*findings, sep="\n", flush=True)
         all_met &= all(finding.met for finding in findings)
     return 0 if all_met else 1
