@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -51,6 +52,30 @@ def test_replicas_share_the_work(tarn):
         for name in names:
             eventually(tarn, f'SELECT count(*) FROM "{name}$maintenance_runs"', 1)
     assert {outcome for name in names for outcome in outcomes(tarn, name)} == {("compact", "done")}
+
+
+def test_upkeep_has_its_own_threads_and_memory(tmp_path):
+    def compact(threads, memory):
+        tarn = Tarn(tmp_path / f"{threads}-{memory}", ("--threads", "2", "--memory-limit", "4GB"))
+        tarn.sql(
+            "CREATE TABLE t (s VARCHAR) WITH ('tarn.maintenance.cluster-by' = 's')",
+            *["INSERT INTO t SELECT repeat(md5(i::VARCHAR), 20000) FROM range(20) r(i)"] * 8,
+        )
+        most = 0
+        with serve(tarn, "--upkeep-threads", threads, "--upkeep-memory", memory, upkeep=True) as server:
+            tasks, deadline = Path(f"/proc/{server.process.pid}/task"), time.monotonic() + 240
+            while b"tarn_upkeep_runs_total{" not in server.send("GET", "/metrics").body:
+                assert time.monotonic() < deadline
+                most = max(most, len(list(tasks.iterdir())))
+            eventually(tarn, 'SELECT count(*) > 0 FROM "t$maintenance_runs"', True)
+        assert tarn.value("SELECT count(*) FROM t") == 160
+        return most, tarn.sql('FROM "t$maintenance_runs"')[0]
+
+    (few, run), (many, _) = compact("1", "2GB"), compact("12", "2GB")
+    assert run["outcome"] == "done"
+    assert many >= few + 8
+    _, starved = compact("1", "32MB")
+    assert (starved["outcome"], "memory" in starved["detail"]) == ("failed", True)
 
 
 def test_a_lease_keeps_upkeep_away(tarn):
