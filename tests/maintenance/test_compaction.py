@@ -111,9 +111,11 @@ def test_rows_of_twice_the_memory_limit_are_clustered(tarn, order):
     tarn.sql(f"CREATE TABLE t AS {rows}")
     options = "map('rewrite-all', 'true', 'target-file-size-bytes', '1000000')"
     small = tarn.with_options("--memory-limit", "128MB", "--threads", "2")
-    small.sql(f"CALL system.rewrite_data_files('t', sort_order => '{order}', options => {options})")
+    # The map of so many rows' positions does not fit either.
+    with compacting(small, f"sort_order => '{order}', options => {options}"):
+        tarn.sql("DELETE FROM t WHERE id % 7 = 0")
     checksum = "SELECT sum(hash(id, n, digest)) FROM "
-    assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows})")
+    assert tarn.value(checksum + "t") == tarn.value(f"{checksum} ({rows}) WHERE id % 7 > 0")
     spans = """SELECT avg(('a' BETWEEN digest.lower_bound AND digest.upper_bound)::INT)
         FROM (SELECT readable_metrics.digest FROM "t$data_files")"""
     assert tarn.value(spans) < 0.6
@@ -184,9 +186,29 @@ def test_a_transaction_follows_its_rows_through_spark_s_compaction(tarn, spark, 
     tarn.sql(
         f"CREATE TABLE t (id INT, n INT) WITH ('format-version' = {version})",
         *["INSERT INTO t SELECT i, 0 FROM range(4) r(i)"] * 2,
+        "INSERT INTO t VALUES (10, 0), (11, 0)",
     )
     with serve(tarn) as server:
         catalog = spark.attach(f"followed{version}", {"type": "rest", "uri": server.url})
-        with transaction(tarn, "UPDATE t SET n = 1 WHERE id = 1", "DELETE FROM t WHERE id = 2"):
+        changes = ["INSERT INTO t VALUES (1, 0)", "UPDATE t SET n = 1 WHERE id = 1", "DELETE FROM t WHERE id = 2"]
+        with transaction(tarn, *changes):
             spark.sql(f"CALL {catalog}.system.rewrite_data_files('main.t', options => map('rewrite-all', 'true'))")
-        assert pairs(spark.sql(f"SELECT * FROM {catalog}.main.t").to_pylist()) == sorted([(0, 0), (1, 1), (3, 0)] * 2)
+            spark.sql(f"DELETE FROM {catalog}.main.t WHERE id = 11")
+        spark.sql(f"REFRESH TABLE {catalog}.main.t")
+        expected = sorted([(0, 0), (1, 1), (3, 0)] * 2 + [(1, 1), (10, 0)])
+        assert pairs(spark.sql(f"SELECT * FROM {catalog}.main.t").to_pylist()) == expected
+        if version == 3:
+            assert len(spark.sql(f"SELECT DISTINCT _row_id FROM {catalog}.main.t")) == len(expected)
+    assert pairs(engines.PyIceberg().read(tarn.metadata_uri("t")).to_pylist()) == expected
+
+
+def test_an_upsert_from_a_pipe_outlasts_a_compaction(tarn):
+    tarn.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0), (2, 0)")
+    rows = "read_csv('/dev/stdin', columns = {id: INT, n: INT}, auto_detect = false, header = false)"
+    with tarn.start("sql", "-c", f"INSERT OR REPLACE INTO t FROM {rows}") as upsert:
+        # This is more than a pipe holds, so the statement has begun.
+        upsert.stdin.write("1,1\n" * 100_000)
+        upsert.stdin.flush()
+        tarn.run("compact", "t", "--all")
+        assert upsert.communicate()[1] == "1 row\n"
+    assert pairs(tarn.sql("FROM t")) == [(1, 1), (2, 0)]

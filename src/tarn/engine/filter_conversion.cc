@@ -105,7 +105,47 @@ class Converter {
   const std::function<const Field*(const Expression&)>& column_of_;
 };
 
+ExpressionType TypeOf(Op op) {
+  switch (op) {
+    case Op::kAnd: return ExpressionType::CONJUNCTION_AND;
+    case Op::kOr: return ExpressionType::CONJUNCTION_OR;
+    case Op::kIsNull: return ExpressionType::OPERATOR_IS_NULL;
+    case Op::kNotNull: return ExpressionType::OPERATOR_IS_NOT_NULL;
+    case Op::kLess: return ExpressionType::COMPARE_LESSTHAN;
+    case Op::kLessOrEqual: return ExpressionType::COMPARE_LESSTHANOREQUALTO;
+    case Op::kGreater: return ExpressionType::COMPARE_GREATERTHAN;
+    case Op::kGreaterOrEqual: return ExpressionType::COMPARE_GREATERTHANOREQUALTO;
+    case Op::kIn: return ExpressionType::COMPARE_IN;
+    default: return ExpressionType::COMPARE_NOT_IN;
+  }
+}
+
 }  // namespace
+
+duckdb::unique_ptr<Expression> ToCondition(const Predicate& predicate,
+                                           const std::function<duckdb::unique_ptr<Expression>(FieldId)>& column_of) {
+  const auto constant = [](Value value) -> duckdb::unique_ptr<Expression> {
+    return duckdb::make_uniq<duckdb::BoundConstantExpression>(std::move(value));
+  };
+  if (predicate.op <= Op::kOpaque) {
+    auto neutral = constant(Value::BOOLEAN(predicate.op != Op::kOr));
+    if (predicate.children.empty()) return neutral;
+    auto all = duckdb::make_uniq<duckdb::BoundConjunctionExpression>(TypeOf(predicate.op));
+    all->children.push_back(std::move(neutral));
+    for (const Predicate& child : predicate.children) all->children.push_back(ToCondition(child, column_of));
+    return all;
+  }
+  duckdb::vector<duckdb::unique_ptr<Expression>> operands;
+  if (!operands.emplace_back(column_of(predicate.column))) return constant(Value::BOOLEAN(true));
+  for (const Literal& value : predicate.values)
+    operands.push_back(constant(ToValue(predicate.type, value).DefaultCastAs(operands[0]->return_type)));
+  if (predicate.op >= Op::kLess && predicate.op <= Op::kGreaterOrEqual)
+    return duckdb::make_uniq<duckdb::BoundComparisonExpression>(TypeOf(predicate.op), std::move(operands[0]),
+                                                                std::move(operands[1]));
+  auto test = duckdb::make_uniq<duckdb::BoundOperatorExpression>(TypeOf(predicate.op), LogicalType::BOOLEAN);
+  test->children = std::move(operands);
+  return test;
+}
 
 Predicate ToPredicate(const Expression& condition, const std::function<const Field*(const Expression&)>& column_of) {
   return Converter(column_of).Convert(condition, false);

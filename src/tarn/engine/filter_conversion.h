@@ -15,4 +15,8 @@ namespace tarn {
 
 [[nodiscard]] Predicate ToPredicate(const duckdb::TableFilter& filter, const Field& column);
 
+/// The way back: true for every row that may match. `column_of` gives a field's values, or null if there are none.
+[[nodiscard]] duckdb::unique_ptr<duckdb::Expression> ToCondition(
+    const Predicate& predicate, const std::function<duckdb::unique_ptr<duckdb::Expression>(FieldId)>& column_of);
+
 }  // namespace tarn

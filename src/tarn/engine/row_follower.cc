@@ -4,134 +4,110 @@
 #include <ranges>
 #include <set>
 
-#include "duckdb/function/create_sort_key.hpp"
 #include "tarn/engine/file_scan.h"
+#include "tarn/engine/row_hasher.h"
 #include "tarn/engine/table_mutation.h"
-#include "tarn/index/key_run.h"
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
 namespace {
 
-/// Hashes the live rows of data files.
-class RowHasher {
- public:
-  RowHasher(ClientContext& context, const Table& table, const std::vector<Field>& fields,
-            const std::vector<ScanTask>& tasks)
-      : tasks_(tasks), request_(context, table, Columns(fields)), fields_(fields.size()) {
-    request_.ApplyEqualityDeletes(equality_deletes_, tasks_);
-  }
+ListedFile Unlisted(ManifestEntry entry) { return {std::make_shared<const ManifestEntry>(std::move(entry))}; }
 
-  void ForEachRow(const ScanTask& task, const Positions* only,
-                  const std::function<void(KeyHash, uint64_t position)>& visit) const {
-    const duckdb::vector<duckdb::OrderModifiers> order(
-        fields_, {duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_FIRST});
-    FileScan(request_, task, 0, {.only = only}).ForEachChunk([&](DataChunk& rows) {
-      CheckInterrupt(request_.context);
-      rows.Flatten();
-      DataChunk values;
-      for (size_t i = 0; i < fields_; ++i) values.data.emplace_back(rows.data[i]);
-      values.SetCardinality(rows);
-      Vector keys(LogicalType::BLOB);
-      duckdb::CreateSortKeyHelpers::CreateSortKey(values, order, keys);
-      keys.Flatten(rows.size());
-      for (idx_t row = 0; row < rows.size(); ++row)
-        visit(KeyHash::Of(BytesOf(FlatVector::GetData<duckdb::string_t>(keys)[row]), 0),
-              FlatVector::GetData<int64_t>(rows.data[fields_])[row]);
-    });
-  }
-
- private:
-  static std::vector<ScanColumn> Columns(const std::vector<Field>& fields) {
-    std::vector<ScanColumn> columns = ScanColumn::Of(fields);
-    columns.push_back({.index = duckdb::ColumnIndex(kPositionColumn)});
-    return columns;
-  }
-
-  const std::vector<ScanTask>& tasks_;
-  EqualityDeleteCache equality_deletes_;
-  ScanRequest request_;
-  size_t fields_;
-};
+std::set<std::string> PathsOf(const std::vector<ContentFile>& files) {
+  return {std::from_range, files | std::views::transform(&ContentFile::path)};
+}
 
 }  // namespace
 
-RowFollower::RowFollower(ClientContext& context, Table base, const FileChanges& changes)
-    : context_(context),
-      base_(std::move(base)),
+RowFollower::RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written)
+    : staged_(staged),
+      written_(written),
+      superseded_(staged.table().environment().store),
       destination_(changes.destination),
       summary_(changes.summary),
-      added_(changes.added) {
-  std::set<std::string_view> referenced;
-  for (const ListedFile& listed : changes.referenced) referenced.insert(listed.file().path);
-  for (const ListedFile& listed : changes.removed) removed_.insert(listed.file().path);
-  for (auto& [path, task] : TasksByPath(base_, base_.metadata().ParentFor(destination_.branch))) {
-    known_.insert(path);
-    if (referenced.contains(path) || removed_.contains(path)) changed_.push_back(std::move(task));
+      stores_provisional_lineage_(changes.MayStoreProvisionalLineage(*staged.start())),
+      follows_own_rows_(staged.table().metadata().next_row_id != staged.start()->next_row_id),
+      placed_on_(staged.start()) {
+  for (const ContentFile& file : changes.added)
+    (file.content == FileContent::kData ? data_files_ : unread_deletes_).push_back(file);
+  for (const ListedFile& listed : changes.referenced) deleted_.try_emplace(listed.file().path);
+  for (const ListedFile& listed : changes.removed) {
+    const ContentFile& file = listed.file();
+    if (file.content == FileContent::kData) deleted_[file.path].addRange(0, file.record_count);
   }
+  for (auto& [path, task] : LiveTasks()) {
+    known_.insert(path);
+    if (deleted_.contains(path)) changed_.push_back(std::move(task));
+  }
+  placed_ = changed_;
 }
 
-bool RowFollower::HasLostTrack(const Table& latest) const {
-  const auto head = latest.metadata().ParentFor(destination_.branch);
-  const auto is_new_replace = [&](const Snapshot* snapshot) {
-    return snapshot->operation() == "replace" &&
-           !std::ranges::contains(base_.metadata().snapshots, snapshot->id, &Snapshot::id);
-  };
-  if (std::ranges::none_of(Ancestry(latest.metadata(), head), is_new_replace)) return false;
-  const auto live = TasksByPath(latest, head);
-  return std::ranges::any_of(changed_, [&](const ScanTask& task) {
+std::shared_ptr<ScanSource> RowFollower::Source() const {
+  const TableMetadata& table = staged_.table().metadata();
+  return std::make_shared<ScanSource>(staged_.table(), table.ParentFor(destination_.branch), table.current_schema_id);
+}
+
+RowFollower::Tasks RowFollower::LiveTasks() const {
+  return TasksByPath(staged_.table(), staged_.table().metadata().ParentFor(destination_.branch));
+}
+
+bool RowFollower::HasLostLineage() const {
+  return stores_provisional_lineage_ && staged_.base()->last_sequence_number != staged_.start()->last_sequence_number;
+}
+
+bool RowFollower::HasLostTrack() const {
+  if (staged_.base() == placed_on_) return false;
+  if (HasLostLineage()) return true;
+  // An earlier write of the transaction moves rows too, if it drops their lineage.
+  if (!follows_own_rows_ && !IsRewrittenSince(*staged_.start(), *staged_.base(), destination_.branch)) return false;
+  const Tasks live = LiveTasks();
+  const auto is_new = [&](const auto& set) { return set->newest_sequence_number > placed_on_->last_sequence_number; };
+  return std::ranges::any_of(placed_, [&](const ScanTask& task) {
     const auto now = live.find(task.data.file().path);
-    return now == live.end() || !task.HasSamePositionDeletes(now->second);
+    return now == live.end() || !task.HasSamePositionDeletes(now->second) ||
+           std::ranges::any_of(now->second.equality_deletes, is_new);
   });
 }
 
-// They include rows that were deleted before.
-std::map<std::string, Positions> RowFollower::DeletedPositions() const {
-  std::map<std::string, Positions> deleted;
-  for (const ScanTask& task : changed_) {
-    const ContentFile& data = task.data.file();
-    if (removed_.contains(data.path)) deleted[data.path].addRange(0, data.record_count);
-  }
-  for (const ContentFile& file : added_) {
-    if (file.content == FileContent::kData) continue;
-    const ListedFile listed{std::make_shared<const ManifestEntry>(ManifestEntry{.file = file})};
-    Positions& positions = deleted[file.referenced_data_file.value_or("")];
-    ForEachDeletedRow(context_, base_, listed,
+void RowFollower::ReadDeletes(ClientContext& context) {
+  for (const ContentFile& file : unread_deletes_) {
+    Positions& positions = deleted_[file.referenced_data_file.value_or("")];
+    ForEachDeletedRow(context, staged_.table(), Unlisted({.file = file}),
                       [&](std::string_view, int64_t position) { positions.add(static_cast<uint64_t>(position)); });
   }
-  return deleted;
+  written_.Give(PathsOf(std::exchange(unread_deletes_, {})), superseded_);
 }
 
-// It runs after its connection's transaction has ended, and sorting rows needs one.
-FileChanges RowFollower::Follow(const Table& latest) const {
-  const duckdb::Connection helper(*context_.db);
-  FileChanges changes;
-  helper.context->RunFunctionInTransaction([&] { changes = Relocate(*helper.context, latest); });
-  return changes;
+// Storing the ids that the rows now have would only hold until the next lost race.
+void RowFollower::DropLineage(ClientContext& context) {
+  const TableMetadata& start = *staged_.start();
+  TableMutation copy(context, Source(), &property::kDelete);
+  copy.DropLineageAfter(staged_.start());
+  const ScanRequest request(context, staged_.table(), ScanColumn::Of(WrittenFields(staged_.table().metadata(), true)));
+  for (ContentFile file : data_files_) {
+    // What a row inherits from these is provisional too, and so is NULL again.
+    file.first_row_id = start.next_row_id;
+    const ScanTask task{Unlisted({.sequence_number = start.last_sequence_number + 1, .file = std::move(file)})};
+    FileScan(request, task).ForEachChunk([&](DataChunk& rows) { copy.Append(0, rows); });
+  }
+  FileChanges copied = copy.Finish();
+  copied.written->Give(PathsOf(copied.added), written_);
+  written_.Give(PathsOf(std::exchange(data_files_, std::move(copied.added))), superseded_);
+  stores_provisional_lineage_ = false;
 }
 
-FileChanges RowFollower::Relocate(ClientContext& context, const Table& latest) const {
-  const TableMetadata& table = latest.metadata();
-  const auto source =
-      std::make_shared<ScanSource>(latest, table.ParentFor(destination_.branch), table.current_schema_id);
-  TableMutation mutation(context, source, &property::kDelete);
-  const auto live = TasksByPath(latest, source->snapshot);
-  const std::vector<Field> fields = WrittenFields(base_.metadata(), true);
-
-  std::map<std::string, Positions> deleted = DeletedPositions();
+RowFollower::Rows RowFollower::Find(ClientContext& context, const std::vector<ScanTask>& gone,
+                                    const Tasks& live) const {
   std::vector<KeyHash> moved;
   std::set<std::string> partitions;
   std::set<SpecId> specs;
-  const RowHasher old_rows(context, base_, fields, changed_);
-  for (const ScanTask& task : changed_) {
+  const RowHasher old_rows(context, staged_.table(), *staged_.start(), gone);
+  for (const ScanTask& task : gone) {
     const ContentFile& file = task.data.file();
-    if (const auto now = live.find(file.path); now != live.end()) {
-      mutation.deleted().Add(source->files.IndexOf(now->second), deleted[file.path]);
-      continue;
-    }
     partitions.insert(PartitionKey(file.spec_id, file.partition));
     specs.insert(file.spec_id);
-    old_rows.ForEachRow(task, &deleted[file.path], [&](KeyHash hash, uint64_t) { moved.push_back(hash); });
+    old_rows.ForEachRow(task, &deleted_.at(file.path), [&](KeyHash hash, uint64_t) { moved.push_back(hash); });
   }
   std::ranges::sort(moved);
 
@@ -142,28 +118,54 @@ FileChanges RowFollower::Relocate(ClientContext& context, const Table& latest) c
         (specs.size() > specs.count(file.spec_id) || partitions.contains(PartitionKey(file.spec_id, file.partition))))
       arrived.push_back(task);
   }
-  std::vector<uint32_t> found(moved.size());  // For the first of equal hashes: how many of them.
+  Rows found;
+  std::vector<uint32_t> taken(moved.size());  // For the first of equal hashes: how many of them.
   size_t missing = moved.size();
-  const RowHasher new_rows(context, latest, fields, arrived);
+  const RowHasher new_rows(context, staged_.table(), *staged_.start(), arrived);
   for (const ScanTask& task : arrived) {
     if (missing == 0) break;
     Positions positions;
     new_rows.ForEachRow(task, nullptr, [&](KeyHash hash, uint64_t position) {
       const auto equal = std::ranges::equal_range(moved, hash);
-      if (equal.empty() || found[equal.begin() - moved.begin()] == equal.size()) return;
-      ++found[equal.begin() - moved.begin()];
+      if (equal.empty() || taken[equal.begin() - moved.begin()] == equal.size()) return;
+      ++taken[equal.begin() - moved.begin()];
       positions.add(position);
     });
     missing -= positions.cardinality();
-    if (!positions.isEmpty()) mutation.deleted().Add(source->files.IndexOf(task), positions);
+    if (!positions.isEmpty()) found[task.data.file().path] = std::move(positions);
   }
   if (missing > 0) throw Error(ErrorKind::kConflict, "another commit changed rows that this one changes");
+  return found;
+}
 
+FileChanges RowFollower::Follow(ClientContext& context) {
+  ReadDeletes(context);
+  if (HasLostLineage()) DropLineage(context);
+
+  const auto source = Source();
+  const Tasks live = LiveTasks();
+  std::vector<ScanTask> gone;
+  std::ranges::copy_if(changed_, std::back_inserter(gone),
+                       [&](const ScanTask& task) { return !live.contains(task.data.file().path); });
+  if (gone.size() != gone_files_ || !AreAllLive(context, source->table, source->snapshot, found_))
+    found_ = Find(context, gone, live);
+  gone_files_ = gone.size();
+
+  TableMutation mutation(context, source, &property::kDelete);
+  mutation.DropLineageAfter(staged_.base());
+  placed_on_ = staged_.base();
+  placed_.clear();
+  for (const Rows* rows : {&deleted_, &found_}) {
+    for (const auto& [path, positions] : *rows) {
+      if (const auto task = live.find(path); task != live.end())
+        mutation.deleted().Add(source->files.IndexOf(placed_.emplace_back(task->second)), positions);
+    }
+  }
   FileChanges changes = mutation.Finish();
   changes.destination = destination_;
   changes.summary = summary_;
-  std::ranges::copy_if(added_, std::back_inserter(changes.added),
-                       [](const ContentFile& file) { return file.content == FileContent::kData; });
+  changes.reads = {};
+  changes.added.append_range(data_files_);
   return changes;
 }
 

@@ -1,44 +1,63 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
 #include "tarn/engine/context.h"
+#include "tarn/engine/scan_source.h"
 #include "tarn/format/puffin.h"
 #include "tarn/table/scan_task.h"
+#include "tarn/table/staged_table.h"
 #include "tarn/table/write_snapshot.h"
 
 namespace tarn {
 
-/// Makes a write again on a table in which a compaction has moved the rows that it deletes.
-///
-/// It knows a row by all its values, and its id if it has one. Rows that agree in all of those can stand for each
-/// other, so it needs nothing from whichever engine compacted them.
+/// Makes a write again once a compaction has moved the rows that it deletes, or another commit has taken the
+/// provisional lineage that it stored. It knows rows by RowHasher, so it needs nothing from whichever engine compacted
+/// them.
 class RowFollower {
  public:
-  /// `changes` were made to `base`. Their files must outlive it.
-  RowFollower(ClientContext& context, Table base, const FileChanges& changes);
+  /// `changes` are about to be staged on `staged`, which is not new. `written` has their files, and must outlive it.
+  RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written);
 
-  /// Whether `latest` has been compacted, so that the changes no longer fit it as they are.
-  [[nodiscard]] bool HasLostTrack(const Table& latest) const;
+  /// Whether the changes, as it last gave them, no longer fit the staged table.
+  [[nodiscard]] bool HasLostTrack() const;
 
-  /// The same new data files, and new deletes. Throws Error (kConflict) if one of the rows is gone.
-  [[nodiscard]] FileChanges Follow(const Table& latest) const;
+  /// The same new rows, whose files are in `written`, and new deletes. Throws Error (kConflict) if a row is gone.
+  [[nodiscard]] FileChanges Follow(ClientContext& context);
 
  private:
-  [[nodiscard]] FileChanges Relocate(ClientContext& context, const Table& latest) const;
-  [[nodiscard]] std::map<std::string, Positions> DeletedPositions() const;
+  using Rows = std::map<std::string, Positions>;
+  using Tasks = std::map<std::string, ScanTask>;
 
-  ClientContext& context_;
-  Table base_;
+  [[nodiscard]] std::shared_ptr<ScanSource> Source() const;
+  [[nodiscard]] Tasks LiveTasks() const;
+  [[nodiscard]] bool HasLostLineage() const;
+  void ReadDeletes(ClientContext& context);
+  void DropLineage(ClientContext& context);
+  [[nodiscard]] Rows Find(ClientContext& context, const std::vector<ScanTask>& gone, const Tasks& live) const;
+
+  const StagedTable& staged_;
+  PendingFiles& written_;
+  PendingFiles superseded_;  ///< Later writes of the transaction may still read them.
   Destination destination_;
   Properties summary_;
-  std::vector<ContentFile> added_;
+  std::vector<ContentFile> data_files_;
+  std::vector<ContentFile> unread_deletes_;
   std::vector<ScanTask> changed_;
-  std::unordered_set<std::string> removed_;
-  std::unordered_set<std::string> known_;  ///< Every data file of `base_`.
+  Rows deleted_;                           ///< From `changed_`. They include rows that were deleted before.
+  std::unordered_set<std::string> known_;  ///< Every data file that the table had.
+  bool stores_provisional_lineage_;
+  bool follows_own_rows_;
+
+  // Where the changes last fitted.
+  MetadataPtr placed_on_;
+  std::vector<ScanTask> placed_;
+  size_t gone_files_ = 0;
+  Rows found_;
 };
 
 }  // namespace tarn

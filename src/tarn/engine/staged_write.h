@@ -15,16 +15,12 @@ struct WriteTerms {
   bool checks_keys = false;   ///< Its new rows may repeat a key, which is then an error.
   bool stands_alone = false;  ///< It conflicts with any other change to its branch's rows.
   std::optional<TableState> state;
-  bool is_repeated = false;  ///< See Upsert.
+  bool is_repeated = false;  ///< The caller runs it again after a conflict.
 };
 
-/// Stages `changes` as one snapshot. The commit conflicts if the table's key or constraints change meanwhile, or if
-/// another commit adds one of its keys. Inside BEGIN, it follows the rows that it deletes through any compaction. If it
-/// throws, the transaction must not commit.
+/// Stages `changes`, whose `written` is set, as one snapshot. The commit conflicts if the table's key or constraints
+/// change meanwhile, or if another commit adds one of its keys. Unless it is repeated, it follows its rows through any
+/// compaction. If it throws, the transaction must not commit.
 void StageWrite(ClientContext& context, StagedTable& staged, FileChanges changes, WriteTerms terms);
-
-/// Throws Error (kInvalidInput) if a row that `after` has gained since `before` has the key of another.
-void CheckNewKeys(ClientContext& context, const Table& table, std::optional<SnapshotId> before,
-                  std::optional<SnapshotId> after);
 
 }  // namespace tarn

@@ -18,6 +18,20 @@ std::vector<Field> WrittenFields(const TableMetadata& table, bool rewrites_rows)
   return fields;
 }
 
+void DropProvisionalLineage(const TableMetadata& committed, const std::vector<Field>& fields, DataChunk& rows) {
+  for (const auto& [field, column] : std::views::zip(fields, rows.data)) {
+    if (field.id != kRowIdId && field.id != kLastUpdatedId) continue;
+    const int64_t first = field.id == kRowIdId ? committed.next_row_id : committed.last_sequence_number + 1;
+    Vector kept(LogicalType::BIGINT);
+    duckdb::VectorOperations::Copy(column, kept, rows.size(), 0, 0);
+    for (idx_t row = 0; row < rows.size(); ++row) {
+      if (!FlatVector::IsNull(kept, row) && FlatVector::GetData<int64_t>(kept)[row] >= first)
+        FlatVector::SetNull(kept, row, true);
+    }
+    column.Reference(kept);
+  }
+}
+
 TableMutation::TableMutation(ClientContext& context, std::shared_ptr<ScanSource> source,
                              const property::RowChange* settings)
     : context_(context),
@@ -27,6 +41,7 @@ TableMutation::TableMutation(ClientContext& context, std::shared_ptr<ScanSource>
       written_(std::make_unique<PendingFiles>(source_->table.environment().store)) {}
 
 void TableMutation::Append(size_t lane, DataChunk& rows) {
+  if (committed_) DropProvisionalLineage(*committed_, fields_, rows);
   WithContext([&] { return "cannot write to table " + source_->table.name(); },
               [&] {
                 std::call_once(sink_made_,
@@ -101,9 +116,8 @@ void TableMutation::DeleteRows(FileChanges& changes) {
 }
 
 ReadSet TableMutation::Reads(const FileChanges& changes) const {
-  ReadSet reads;
-  if (settings_->isolation.Is(source_->table.metadata().properties, "serializable"))
-    reads.no_new_rows = source_->files.ScannedRows();
+  ReadSet reads{.rows = source_->files.ScannedRows()};
+  if (settings_->isolation.Is(source_->table.metadata().properties, "serializable")) reads.no_new_rows = reads.rows;
   if (settings_ != &property::kDelete) {
     reads.no_new_deletes = source_->files.Files();
     return reads;

@@ -16,6 +16,10 @@ namespace tarn {
 /// rewrites rows of a table that has them.
 [[nodiscard]] std::vector<Field> WrittenFields(const TableMetadata& table, bool rewrites_rows);
 
+/// Sets to NULL the ids and sequence numbers that `committed` has not given out, so that the rows inherit new ones.
+/// `rows` start with `fields`, which are WrittenFields.
+void DropProvisionalLineage(const TableMetadata& committed, const std::vector<Field>& fields, DataChunk& rows);
+
 /// The rows that one statement adds to and deletes from a table, and the files that this comes to.
 class TableMutation {
  public:
@@ -24,6 +28,9 @@ class TableMutation {
 
   /// `rows` have the WrittenFields. See WriteSink::Append.
   void Append(size_t lane, DataChunk& rows);
+
+  /// Has Append apply DropProvisionalLineage.
+  void DropLineageAfter(MetadataPtr committed) { committed_ = std::move(committed); }
 
   /// The rows to delete.
   [[nodiscard]] RowSet& deleted() { return deleted_; }
@@ -52,6 +59,7 @@ class TableMutation {
   std::once_flag sink_made_;
   std::unique_ptr<WriteSink> sink_;
   RowSet deleted_;
+  MetadataPtr committed_;
 };
 
 }  // namespace tarn

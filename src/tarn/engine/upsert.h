@@ -40,7 +40,7 @@ class Upsert {
 
   UpsertCounts Finish(SourceProgress progress = {});
 
-  /// Whether the caller runs its transaction again after a conflict, although it is inside BEGIN.
+  /// See WriteTerms.
   bool is_repeated = false;
 
   /// If set, sees each row that is written.

@@ -3,7 +3,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/metadata_files.h"
-#include "tarn/engine/staged_write.h"
+#include "tarn/engine/key_check.h"
 #include "tarn/sql/file_columns.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_schema.h"

@@ -174,6 +174,7 @@ std::string Session::RunOwnPart(std::string_view statement) {
 }
 
 void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
+  StatementOptions::Of(*connection_->context).is_repeated = may_repeat;
   for (int attempt = 0;; ++attempt) {
     std::exception_ptr failure;
     try {

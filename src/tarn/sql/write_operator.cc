@@ -66,6 +66,7 @@ class Statement final : public duckdb::GlobalSinkState {
         rules(KeyRules::Of(table.source()->table.metadata())) {
     if (!plan.upserts) return;
     upsert.emplace(context, table.staged(), table.destination(), *plan.upserts);
+    upsert->is_repeated = StatementOptions::Of(context).is_repeated;
     if (plan.returning) upsert->on_write = [this, &context](DataChunk& rows) { Return(context, rows, "INSERT"); };
   }
 
@@ -285,7 +286,8 @@ class WriteOperator final : public duckdb::PhysicalOperator {
       WithContext([&] { return "cannot overwrite table " + source.table.name(); },
                   [&] { Overwrite(context, source, *plan_.overwrites, changes); });
     }
-    WriteTerms terms{.checks_keys = plan_.may_add_keys && statement.rules};
+    WriteTerms terms{.checks_keys = plan_.may_add_keys && statement.rules,
+                     .is_repeated = StatementOptions::Of(context).is_repeated};
     if (statement.rules && statement.rules->order && !statement.removed.by_file().empty()) {
       terms.state = WithDeletions(context, statement.table, *statement.rules, statement.mutation, statement.removed,
                                   *changes.written);

@@ -1,5 +1,6 @@
 #include "tarn/storage/pending_files.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tarn {
@@ -42,6 +43,14 @@ void PendingFiles::Wait() { WaitUntilAtMost(0); }
 void PendingFiles::Keep() {
   const std::scoped_lock lock(mutex_);
   files_.clear();
+}
+
+void PendingFiles::Give(const std::set<std::string>& uris, PendingFiles& other) {
+  Wait();
+  const std::scoped_lock lock(mutex_, other.mutex_);
+  const auto is_given = [&](const Location& file) { return uris.contains(file.uri()); };
+  std::ranges::copy_if(files_, std::back_inserter(other.files_), is_given);
+  std::erase_if(files_, is_given);
 }
 
 void PendingFiles::Discard() noexcept {

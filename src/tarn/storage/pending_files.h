@@ -3,6 +3,8 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -29,6 +31,8 @@ class PendingFiles {
 
   /// Gives up the files so far, because a commit refers to them or may do so.
   void Keep();
+  /// Hands those of `uris` that it has over to `other`.
+  void Give(const std::set<std::string>& uris, PendingFiles& other);
   /// Deletes the files so far. One that cannot be deleted stays behind as a harmless orphan.
   void Discard() noexcept;
 

@@ -33,6 +33,74 @@ std::vector<ListedFile> SuccessorsOf(const std::vector<ListedFile>& files, const
   return added;
 }
 
+class ReadSetJudge {
+ public:
+  ReadSetJudge(const ReadSet& reads, const Table& latest, bool follows_rows)
+      : reads_(reads),
+        latest_(latest),
+        follows_rows_(follows_rows),
+        filter_(reads.no_new_rows.value_or(Predicate::Or({}))),
+        matcher_(latest.metadata(), filter_) {}
+
+  Doubts Judge(std::string_view branch, std::optional<SnapshotId> start) {
+    if (!reads_.no_new_rows && reads_.no_new_deletes.empty() && reads_.no_new_files.empty()) return {};
+    const auto snapshots = SnapshotsSince(latest_.metadata(), start, latest_.metadata().ParentFor(branch));
+    if (!snapshots)
+      throw Error(ErrorKind::kConflict, "another commit rolled back, replaced or expired the snapshot that was read");
+    watched_ = reads_.no_new_deletes;
+    for (const Snapshot* snapshot : *snapshots | std::views::reverse) {
+      if (snapshot->operation() == "replace") {
+        watched_.append_range(SuccessorsOf(watched_, latest_, *snapshot));
+        is_mixed_ = follows_rows_;
+        if (follows_rows_) continue;
+      }
+      const std::vector<ListedFile> added = FilesChangedBy(latest_, *snapshot, EntryStatus::kAdded);
+      JudgeFiles(*snapshot, added);
+      JudgeDeletes(*snapshot, added);
+    }
+    return doubts_;
+  }
+
+ private:
+  void JudgeFiles(const Snapshot& snapshot, const std::vector<ListedFile>& added) {
+    for (const ListedFile& listed : added) {
+      const ContentFile& file = listed.file();
+      if (!reads_.no_new_files.empty() && reads_.no_new_files.contains(PartitionKey(file.spec_id, file.partition)))
+        throw Error(ErrorKind::kConflict, "snapshot {} changed a partition that is being replaced", snapshot.id);
+      if (file.content != FileContent::kData || snapshot.operation() == "replace" ||
+          !matcher_.For(file.spec_id).MayMatch(file))
+        continue;
+      // Unless it is an append, the file may be a copy of a compacted one.
+      if (!is_mixed_ || snapshot.operation() == "append")
+        throw Error(ErrorKind::kConflict, "snapshot {} added rows that may match the statement's filter", snapshot.id);
+      doubts_.new_rows = snapshot.id;
+    }
+  }
+
+  // Each snapshot is judged alone, since several may each have given one file a deletion vector.
+  void JudgeDeletes(const Snapshot& snapshot, std::vector<ListedFile> added) {
+    std::erase_if(added, [](const ListedFile& listed) { return listed.file().content == FileContent::kData; });
+    if (added.empty()) return;
+    const DeleteIndex index(latest_.metadata(), added);
+    for (size_t i = 0; i < watched_.size(); ++i) {
+      const ScanTask task = index.TaskFor(watched_[i]);
+      if (task.deletes.empty() && task.equality_deletes.empty()) continue;
+      if (!is_mixed_ || i < reads_.no_new_deletes.size())
+        throw Error(ErrorKind::kConflict, "snapshot {} changed rows in {}", snapshot.id, watched_[i].file().path);
+      doubts_.new_deletes = snapshot.id;
+    }
+  }
+
+  const ReadSet& reads_;
+  const Table& latest_;
+  bool follows_rows_;
+  Predicate filter_;
+  TableMatcher matcher_;
+  std::vector<ListedFile> watched_;  ///< The files that were read, and then their successors.
+  bool is_mixed_ = false;
+  Doubts doubts_;
+};
+
 }  // namespace
 
 std::optional<std::vector<const Snapshot*>> SnapshotsSince(const TableMetadata& table, std::optional<SnapshotId> start,
@@ -66,41 +134,19 @@ std::vector<ListedFile> FilesChangedBy(const Table& table, const Snapshot& snaps
 }
 
 void CheckReadSet(const ReadSet& reads, std::string_view branch, std::optional<SnapshotId> start, const Table& latest) {
-  if (!reads.no_new_rows && reads.no_new_deletes.empty() && reads.no_new_files.empty()) return;
-  const TableMetadata& table = latest.metadata();
-  const auto snapshots = SnapshotsSince(table, start, table.ParentFor(branch));
-  if (!snapshots)
-    throw Error(ErrorKind::kConflict, "another commit rolled back, replaced or expired the snapshot that was read");
+  ReadSetJudge(reads, latest, false).Judge(branch, start);
+}
 
-  const Predicate filter = reads.no_new_rows.value_or(Predicate::Or({}));
-  const TableMatcher matcher(table, filter);
-  std::vector<ListedFile> watched = reads.no_new_deletes;
-  for (const Snapshot* snapshot : *snapshots | std::views::reverse) {
-    if (snapshot->operation() == "replace") {
-      watched.append_range(SuccessorsOf(watched, latest, *snapshot));
-      if (reads.follows_rows) continue;
-    }
-    // Each snapshot is judged alone, since several may each have given one file a deletion vector.
-    std::vector<ListedFile> new_deletes;
-    for (const ListedFile& added : FilesChangedBy(latest, *snapshot, EntryStatus::kAdded)) {
-      const ContentFile& file = added.file();
-      if (!reads.no_new_files.empty() && reads.no_new_files.contains(PartitionKey(file.spec_id, file.partition))) {
-        throw Error(ErrorKind::kConflict, "snapshot {} changed a partition that is being replaced", snapshot->id);
-      }
-      if (file.content != FileContent::kData) {
-        new_deletes.push_back(added);
-      } else if (snapshot->operation() != "replace" && matcher.For(file.spec_id).MayMatch(file)) {
-        throw Error(ErrorKind::kConflict, "snapshot {} added rows that may match the statement's filter", snapshot->id);
-      }
-    }
-    if (new_deletes.empty()) continue;
-    const DeleteIndex index(table, new_deletes);
-    for (const ListedFile& read : watched) {
-      const ScanTask task = index.TaskFor(read);
-      if (!task.deletes.empty() || !task.equality_deletes.empty())
-        throw Error(ErrorKind::kConflict, "snapshot {} changed rows in {}", snapshot->id, read.file().path);
-    }
-  }
+Doubts CheckReadSetPastRewrites(const ReadSet& reads, std::string_view branch, std::optional<SnapshotId> start,
+                                const Table& latest) {
+  return ReadSetJudge(reads, latest, true).Judge(branch, start);
+}
+
+bool IsRewrittenSince(const TableMetadata& start, const TableMetadata& latest, std::string_view branch) {
+  const auto known = start.snapshots | std::views::transform(&Snapshot::id) | std::ranges::to<std::set>();
+  return std::ranges::any_of(Ancestry(latest, latest.ParentFor(branch)), [&](const Snapshot* snapshot) {
+    return snapshot->operation() == "replace" && !known.contains(snapshot->id);
+  });
 }
 
 void CheckSchemaStillFits(std::string_view branch, const TableMetadata& start, const TableMetadata& latest) {

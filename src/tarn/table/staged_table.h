@@ -29,6 +29,8 @@ class StagedTable {
 
   /// What the transaction first read; null if it is new.
   [[nodiscard]] const MetadataPtr& start() const { return start_; }
+  /// The committed version that the operations now apply to.
+  [[nodiscard]] const MetadataPtr& base() const { return base_; }
   [[nodiscard]] bool is_new() const { return !start_; }
   [[nodiscard]] bool is_changed() const { return !updates_.empty(); }
 

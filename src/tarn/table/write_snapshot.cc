@@ -19,17 +19,6 @@ void CheckVersionTakes(const ContentFile& file, int version) {
   }
 }
 
-/// A rewrite stores the ids and sequence numbers of the rows that it copies. Those of rows that the transaction itself
-/// added are provisional, and another commit has now taken them.
-void CheckLineageHolds(const FileChanges& changes, const TableMetadata& start, const TableMetadata& latest) {
-  if (latest.last_sequence_number == start.last_sequence_number ||
-      !std::ranges::contains(changes.added, FileContent::kData, &ContentFile::content))
-    return;
-  const auto is_provisional = [&](const ListedFile& listed) { return listed.file().first_row_id >= start.next_row_id; };
-  if (std::ranges::any_of(changes.removed, is_provisional) || std::ranges::any_of(changes.referenced, is_provisional))
-    throw Error(ErrorKind::kConflict, "another commit took the row ids of rows that this one added and then changed");
-}
-
 /// Gives a range of row ids to each data manifest that has none.
 void AssignRowIds(int64_t first_row_id, std::vector<ManifestFile>& manifests, Snapshot& snapshot) {
   int64_t next = first_row_id;
@@ -43,6 +32,14 @@ void AssignRowIds(int64_t first_row_id, std::vector<ManifestFile>& manifests, Sn
 }
 
 }  // namespace
+
+bool FileChanges::MayStoreProvisionalLineage(const TableMetadata& committed) const {
+  const auto is_provisional = [&](const ListedFile& listed) {
+    return listed.file().first_row_id >= committed.next_row_id;
+  };
+  return std::ranges::contains(added, FileContent::kData, &ContentFile::content) &&
+         (std::ranges::any_of(removed, is_provisional) || std::ranges::any_of(referenced, is_provisional));
+}
 
 WriteSnapshot::WriteSnapshot(const Environment& environment, FileChanges changes)
     : changes_(std::move(changes)),
@@ -97,7 +94,9 @@ void WriteSnapshot::Validate(const Table& start, const Table& latest) const {
     throw Error(ErrorKind::kConflict, "another commit dropped branch {}", branch);
   }
   CheckSchemaStillFits(branch, start.metadata(), latest.metadata());
-  CheckLineageHolds(changes_, start.metadata(), latest.metadata());
+  if (!changes_.can_drop_lineage && latest.metadata().last_sequence_number != start.metadata().last_sequence_number &&
+      changes_.MayStoreProvisionalLineage(start.metadata()))
+    throw Error(ErrorKind::kConflict, "another commit took the row ids of rows that this one added and then changed");
   CheckReadSet(changes_.reads, branch, start.metadata().ParentFor(branch), latest);
 }
 

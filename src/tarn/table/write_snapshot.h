@@ -35,6 +35,11 @@ struct FileChanges {
   int64_t data_sequence_number = kUnassignedSequence;  ///< Of the added data files, if not the snapshot's own.
   /// If set, the parent's manifests are written anew, and this may correct each file's entry.
   std::function<void(ContentFile&)> relist;
+  bool can_drop_lineage = false;  ///< Its owner writes it again if its provisional lineage is lost.
+
+  /// A rewrite stores the ids and sequence numbers of the rows that it copies. Those that `committed` has not given out
+  /// are provisional: any other commit takes them.
+  [[nodiscard]] bool MayStoreProvisionalLineage(const TableMetadata& committed) const;
 };
 
 /// Adds and removes files in one new snapshot. This is every append, delete and overwrite.

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tarn/base/text.h"
-#include "tests/support/sql.h"
+#include "tests/support/faulty_client.h"
 
 namespace tarn::test {
 namespace {
@@ -189,6 +189,167 @@ TEST_P(ModelTest, AgreesWithDuckDbAtEverySnapshot) {
   Exercise(configuration, layout);
 }
 
+/// A transaction races other writers twice: on `kept`, which is also compacted meanwhile, and on `left_alone`.
+class UpkeepRaceTest : public testing::TestWithParam<size_t> {
+ protected:
+  static Text Run(auto& client, std::string sql, const std::string& table) {
+    return client.Run(sql.replace(sql.find('@'), 1, table));
+  }
+
+  Text Rows(const std::string& table) { return Run(other_, "SELECT id, n, s, x + 0.0, ts FROM @ ORDER BY ALL", table); }
+
+  bool OneIn(size_t times) { return generator_.Below(times) == 0; }
+
+  /// A change to the rows of one of the four first files.
+  std::string Change(size_t file) {
+    const size_t id = (10 * file) + generator_.Below(8);
+    const std::string extra = OneIn(3) ? generator_.Filter(1) : "true";
+    const std::string filter = std::format("id BETWEEN {} AND {} AND {}", id, id + 2, extra);
+    switch (generator_.Below(6)) {
+      case 0: return std::format("INSERT INTO @ (id, n) VALUES ({0}, 1), ({0}, 1), ({0}, 2)", id);
+      case 1: return "DELETE FROM @ WHERE " + filter;
+      case 2:
+        return std::format(
+            "MERGE INTO @ AS target USING (SELECT {} AS id) source ON target.id = source.id "
+            "WHEN MATCHED AND target.n > 1 THEN DELETE WHEN NOT MATCHED THEN INSERT (id) VALUES (source.id)",
+            id);
+      case 3: return "UPDATE @ SET id = id % 10 WHERE " + filter;
+      default: return "UPDATE @ SET n = coalesce(n, 0) + 1 WHERE " + filter;
+    }
+  }
+
+  void Maintain() {
+    static constexpr auto kCalls =
+        std::to_array<std::string_view>({"rewrite_data_files('kept', options => map('rewrite-all', 'true'))",
+                                         "rewrite_data_files('kept', 'sort', 'n DESC', map('rewrite-all', 'true'))",
+                                         "rewrite_position_delete_files('kept')", "rewrite_manifests('kept')"});
+    other_.Run(std::format("CALL system.{}", kCalls.at(generator_.Below(kCalls.size()))));
+  }
+
+  static bool Commits(auto& client) {
+    try {
+      client.Run("COMMIT");
+      return true;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), ErrorKind::kConflict) << error.what();
+      return false;
+    }
+  }
+
+  void AlterBoth(const std::string& clause) {
+    for (const char* table : {"kept", "left_alone"}) other_.Run(std::format("ALTER TABLE {} {}", table, clause));
+  }
+
+  void Create(const Configuration& configuration) {
+    const bool has_lineage = configuration.version == "3";
+    const Configuration first{has_lineage && OneIn(4) ? "2" : configuration.version, configuration.mode};
+    const std::string_view layout = kLayouts.at(generator_.Below(3));
+    other_.Run(std::format("CREATE OR REPLACE TEMP TABLE model {}", kColumns));
+    for (const char* table : {"kept", "left_alone"})
+      other_.Run(std::format("DROP TABLE IF EXISTS {0}; CREATE TABLE {0} {1} {2} WITH ({3})", table, kColumns, layout,
+                             first.TableProperties()));
+    for (int id = 0; id < 40; id += 10)
+      Everywhere(
+          std::format("INSERT INTO @ SELECT i, i % 4, 'a', i, '1970-01-01' FROM range({}, {}) r(i)", id, id + 10));
+
+    AlterBoth(std::format("SET PROPERTIES ('format-version' = {})", configuration.version));
+    if (OneIn(4)) AlterBoth("ADD PARTITION FIELD truncate(2, n)");
+    if (OneIn(4)) AlterBoth("SET PROPERTIES ('write.delete.mode' = 'copy-on-write')");
+    is_serializable_ = !OneIn(4);
+    for (const char* kind : {"delete", "update", "merge"}) {
+      if (!is_serializable_) AlterBoth(std::format("SET PROPERTIES ('write.{}.isolation-level' = 'snapshot')", kind));
+    }
+    if (has_lineage) other_.Run("CREATE OR REPLACE TEMP TABLE first_ids AS SELECT x, _row_id FROM kept");
+  }
+
+  void Everywhere(const std::string& change) {
+    for (const char* table : {"kept", "left_alone", "model"}) Run(other_, change, table);
+  }
+
+  void ExpectSound(const Configuration& configuration) {
+    EXPECT_EQ(other_.Run("CALL system.check_table('kept')"), Text());
+    const Text listed = other_.Run("SELECT DISTINCT file_path FROM kept$all_files");
+    const auto stored = std::filesystem::directory_iterator(Location(listed.at(0)).Parent().path());
+    EXPECT_EQ(std::ranges::distance(stored), std::ssize(listed)) << "an attempt left files behind";
+    if (configuration.version != "3") return;
+    EXPECT_EQ(other_.Run("SELECT count(_row_id) - count(DISTINCT _row_id) FROM kept"), Text{"0"});
+    EXPECT_EQ(other_.Run("SELECT count(*) FROM kept WHERE x IS NOT NULL AND _row_id NOT IN "
+                         "(SELECT _row_id FROM first_ids WHERE first_ids.x = kept.x)"),
+              Text{"0"});
+  }
+
+  /// Returns whether it committed.
+  bool Race(const Configuration& configuration) {
+    Create(configuration);
+    Text script;
+    Text changes;
+    on_kept_.Run("BEGIN");
+    on_left_.Run("BEGIN");
+    for (size_t left = 1 + generator_.Below(4); left > 0; --left) {
+      const std::string& change = script.emplace_back(Change(generator_.Below(3) / 2));
+      Run(on_left_, change, "left_alone");
+      // One that changes nothing is not validated.
+      if (Run(on_kept_, change, "kept") != Text{"0"}) changes.push_back(change);
+    }
+    before_commit_ = [&, left = 1 + generator_.Below(3)] mutable {
+      while (left > 0) {
+        --left;
+        if (!OneIn(4)) Maintain();
+        if (!OneIn(4)) Everywhere(script.emplace_back(Change(std::min<size_t>(generator_.Below(8), 3))));
+        if (OneIn(2)) break;
+      }
+    };
+    const bool commits = Commits(on_kept_);
+    SCOPED_TRACE(Join(script, ";\n"));
+    const bool commits_alone = Commits(on_left_);
+    EXPECT_TRUE(commits || !commits_alone) << "it failed because of upkeep";
+    for (const std::string& change : commits ? changes : Text()) Run(other_, change, "model");
+    // Files show more conflicts than rows do, so upkeep may spare it one.
+    if (commits == commits_alone) {
+      EXPECT_EQ(Rows("kept"), Rows("left_alone"));
+    }
+    if (is_serializable_) {
+      EXPECT_EQ(Rows("kept"), Rows("model"));
+    }
+    ExpectSound(configuration);
+    return commits;
+  }
+
+ private:
+  Warehouse warehouse_;
+  Client other_{warehouse_};
+  std::function<void()> before_commit_;  ///< Runs before each attempt.
+  FaultyClient on_kept_{warehouse_, [this](const CallPoint& point) {
+                          if (point.call == "Commit" && !point.after) before_commit_();
+                        }};
+  Client on_left_{warehouse_};
+  bool is_serializable_ = true;
+  Generator generator_{GetParam()};
+};
+
+TEST_P(UpkeepRaceTest, UpkeepFailsNoTransactionAndHidesNoConflict) {
+  const Configuration& configuration = kConfigurations.at(GetParam() % kConfigurations.size());
+  SCOPED_TRACE(std::format("seed {}, {}", GetParam(), configuration.Name()));
+  constexpr int kRaces = 16;
+  int commits = 0;
+  for (int race = 0; race < kRaces && !HasFailure(); ++race) commits += Race(configuration) ? 1 : 0;
+  EXPECT_GT(commits, kRaces / 4);
+}
+
+TEST(DeletedKeyTest, KeepsOlderRecordsOutUntilItsRetentionEnds) {
+  Warehouse warehouse;
+  Client client(warehouse);
+  client.Run(
+      "CREATE TABLE t (id INT PRIMARY KEY, version INT) WITH ('tarn.merge.order-by' = 'version');"
+      "INSERT INTO t VALUES (1, 5); DELETE FROM t");
+  const std::string late = "INSERT OR REPLACE INTO t VALUES (1, 4); SELECT count(*) FROM t";
+  warehouse.environment().clock.Sleep(std::chrono::days(7) - std::chrono::minutes(5));
+  EXPECT_EQ(client.Run(late), Text{"0"});
+  warehouse.environment().clock.Sleep(std::chrono::minutes(10));
+  EXPECT_EQ(client.Run(late), Text{"1"});
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, UpkeepRaceTest, testing::Range(size_t{0}, 2 * kConfigurations.size()));
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range(size_t{0}, kConfigurations.size() * kLayouts.size()));
 
 }  // namespace
