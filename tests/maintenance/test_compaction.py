@@ -202,6 +202,19 @@ def test_a_transaction_follows_its_rows_through_spark_s_compaction(tarn, spark, 
     assert pairs(engines.PyIceberg().read(tarn.metadata_uri("t")).to_pylist()) == expected
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_transaction_that_outlasts_its_files_is_a_conflict(tarn, version):
+    tarn.sql(
+        f"CREATE TABLE t (id INT) WITH ('format-version' = {version}, 'tarn.maintenance.grace-ms' = 0)",
+        "INSERT INTO t VALUES (1), (2)",
+    )
+    refused = pytest.raises(AssertionError, match=r"conflict: .* the snapshot that was read has expired")
+    with refused, transaction(tarn, "DELETE FROM t WHERE id = 1"):
+        tarn.sql("CALL system.rewrite_data_files('t', options => map('rewrite-all', 'true'))")
+        tarn.sql("CALL system.expire_snapshots('t', TIMESTAMP '2100-01-01', 1)", "CALL system.clean('t')")
+    assert tarn.value("SELECT count(*) FROM t") == 2
+
+
 def test_an_upsert_from_a_pipe_outlasts_a_compaction(tarn):
     tarn.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0), (2, 0)")
     rows = "read_csv('/dev/stdin', columns = {id: INT, n: INT}, auto_detect = false, header = false)"
