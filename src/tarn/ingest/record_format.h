@@ -32,6 +32,9 @@ struct Cell {
   std::string_view text;  ///< For an array or object, its JSON.
   std::vector<Cell> items;
   const Type* type = nullptr;  ///< If the record's schema declares one.
+
+  /// On a record from Kafka, its message's key, if it has one. The record of a tombstone is kNull.
+  const Cell* message_key = nullptr;
 };
 
 /// How the records of one file are written.

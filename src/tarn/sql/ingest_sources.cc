@@ -11,16 +11,15 @@
 #include "tarn/index/key_run.h"
 #include "tarn/ingest/kafka_source.h"
 #include "tarn/ingest/message_format.h"
-#include "tarn/sql/lake_table.h"
 #include "tarn/sql/load_inputs.h"
-#include "tarn/sql/table_names.h"
+#include "tarn/sql/table_source.h"
 
 namespace tarn {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// How often to look for new files or snapshots.
+/// How often to look for new files.
 constexpr std::chrono::milliseconds kPollPeriod{500};
 
 /// Waits a moment, and returns false, unless it is time to look again.
@@ -149,62 +148,6 @@ class FileSource final : public Source {
   std::optional<BlockCutter> cutter_;
 };
 
-/// The first batch has all the table's rows, and each later one the changes since.
-class TableSource final : public Source {
- public:
-  TableSource(Session& session, std::string name, const IngestRequest& request, const ReadBookmarks& bookmarks)
-      : session_(session), name_(std::move(name)), until_end_(request.until_end) {
-    Look();
-    session_.InTransaction([&](ClientContext& context) {
-      if (FindRelation(context, ParseDottedName(name_)) == FindRelation(context, ParseDottedName(request.load.table)))
-        throw Error(ErrorKind::kInvalidInput, "table {} cannot follow itself; ingest into another table", name_);
-    });
-    position_ = bookmarks({bookmark_})[0];
-  }
-
-  Step Read(SourceBatch& batch, size_t /*most*/) override {
-    if (!IsDue(next_look_)) return Step::kMore;
-    const auto head = Look();
-    if (head && head != position_) {
-      const std::string changes = Format("table_changes({}, {}, {})", Quote(name_, '\''), position_.value_or(0), *head);
-      batch.query =
-          position_
-              ? Format(
-                    "FROM {} WHERE _change_type <> 'UPDATE_BEFORE' ORDER BY _change_ordinal, _change_type <> 'DELETE'",
-                    changes)
-              : Format("FROM {} AT (VERSION => {})", QuoteDottedName(ParseDottedName(name_)), *head);
-      batch.Advance(bookmark_, std::exchange(position_, head), *head);
-    }
-    return until_end_ ? Step::kEnd : Step::kCommit;
-  }
-
-  std::string Lag() override {
-    Look();
-    return Format("{} snapshots", behind_);
-  }
-
- private:
-  std::optional<int64_t> Look() {
-    std::optional<int64_t> head;
-    session_.InTransaction([&](ClientContext& context) {
-      const ScanSource& source = *FindLakeTable(context, ParseDottedName(name_)).source();
-      bookmark_ = {"table:" + source.table.metadata().uuid};
-      head = source.snapshot.transform([](SnapshotId id) { return Raw(id); });
-      const auto ancestry = Ancestry(source.table.metadata(), source.snapshot);
-      behind_ = std::ranges::find(ancestry, SnapshotId{position_.value_or(-1)}, &Snapshot::id) - ancestry.begin();
-    });
-    return head;
-  }
-
-  Session& session_;
-  std::string name_;
-  bool until_end_;
-  Bookmark bookmark_;
-  std::optional<int64_t> position_;
-  ptrdiff_t behind_ = 0;
-  Clock::time_point next_look_;
-};
-
 }  // namespace
 
 std::unique_ptr<Source> OpenSource(Session& session, const IngestRequest& request,
@@ -221,7 +164,7 @@ std::unique_ptr<Source> OpenSource(Session& session, const IngestRequest& reques
                 "a topic, a table or standard input must be the only source; run an ingest for each");
   const std::string& name = load.files[0];
   if (name.starts_with(kTableScheme))
-    return std::make_unique<TableSource>(session, name.substr(kTableScheme.size()), request, bookmarks);
+    return OpenTableSource(session, name.substr(kTableScheme.size()), request, bookmarks, listener);
   if (name.starts_with(kKafkaScheme))
     return OpenKafka(name, request.kafka,
                      MakeMessageFormat(request.schema_registry, request.ca_file, request.debezium.has_value()),
