@@ -47,6 +47,7 @@ screenshots: all peers browser
 	@$(PYTHON) scripts/screenshots.py build/screenshots
 
 bench: all peers
+	@$(COMPILE) --target tarn_clocked_sql
 	@$(PYTHON) bench/run.py $(WORKLOADS)
 
 simulate: $(CONFIGURED)

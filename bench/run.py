@@ -14,12 +14,14 @@ from pathlib import Path
 from harness.paths import BUILD
 from measure import Finding, Settings, in_new_process
 from workloads import (
+    bulk_upsert,
     catalog,
     compaction,
     copying,
     deletes,
     importing,
     load,
+    month,
     object_storage,
     partitioned_load,
     planning,
@@ -41,9 +43,11 @@ WORKLOADS: dict[str, Callable[[Settings], list[Finding]]] = {
     "equality-deletes": deletes.run_equality,
     "vectors": deletes.run_vectors,
     "upserts": upserts.run,
+    "bulk-upsert": bulk_upsert.run,
     "change-stream": upserts.run_change_stream,
     "compaction": compaction.run,
     "upkeep": upkeep.run,
+    "month": month.run,
     "import": importing.run,
     "copy": copying.run,
     "object-storage": object_storage.run,

@@ -21,6 +21,6 @@ install_completions(bash bash-completion/completions tarn)
 install_completions(fish fish/vendor_completions.d tarn.fish)
 install_completions(zsh zsh/site-functions _tarn)
 
-install(FILES README.md LICENSE DESTINATION share/doc/tarn)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tarn)
 install(FILES examples/tour.sql DESTINATION share/tarn)
 install(DIRECTORY docs DESTINATION share/doc/tarn)

@@ -26,6 +26,9 @@ foreach(file IN LISTS sql_files)
   set_tests_properties(${file} PROPERTIES TIMEOUT 300)
 endforeach()
 
+add_executable(tarn_clocked_sql support/clocked_sql.cc)
+target_link_libraries(tarn_clocked_sql PRIVATE tarn_sql nlohmann_json::nlohmann_json)
+
 file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cc)
 add_executable(tarn_simulator ${simulator_sources})
 target_compile_options(tarn_simulator PRIVATE -O0 -U_FORTIFY_SOURCE)

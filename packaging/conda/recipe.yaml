@@ -38,6 +38,7 @@ requirements:
     - libarrow-flight-sql 23.0.1.*
     - libgrpc
     - libabseil
+    - libprotobuf
     - orc 2.3.*
     - aws-sdk-cpp 1.11.*
     - aws-crt-cpp

@@ -21,9 +21,9 @@ def _command(program: str, *arguments: str) -> list[str]:
 class Postgres:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._port = str(free_port())
+        self.port = str(free_port())
         self._running = ExitStack()
-        self.uri = f"postgresql://tarn@{HOST}:{self._port}/postgres"
+        self.uri = f"postgresql://tarn@{HOST}:{self.port}/postgres"
         subprocess.run(
             _command("initdb", "-D", str(folder / "data"), "-U", "tarn", "-E", "UTF8", "--no-sync"),
             check=True,
@@ -33,16 +33,24 @@ class Postgres:
     def new_catalog(self) -> str:
         return f"{self.uri}?schema=c{uuid4().hex}"
 
+    def sql(self, script: str) -> str:
+        """What psql prints for it, with no headings."""
+        command = _command("psql", "-qAtX", "-v", "ON_ERROR_STOP=1", self.uri)
+        done = subprocess.run(command, input=script, capture_output=True, encoding="utf-8", check=False)
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr)
+        return done.stdout
+
     def start(self) -> None:
         def ready() -> bool:
             return (
                 subprocess.run(
-                    _command("pg_isready", "-q", "-h", HOST, "-p", self._port, "-U", "tarn"), check=False
+                    _command("pg_isready", "-q", "-h", HOST, "-p", self.port, "-U", "tarn"), check=False
                 ).returncode
                 == 0
             )
 
-        command = _command("postgres", "-D", "data", "-h", HOST, "-p", self._port, "-k", "")
+        command = _command("postgres", "-D", "data", "-h", HOST, "-p", self.port, "-k", "", "--wal-level=logical")
         server = self._running.enter_context(running(command, self._folder / "postgres.log", ready))
         self._running.callback(server.send_signal, signal.SIGQUIT)
 

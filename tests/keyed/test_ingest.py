@@ -1,12 +1,10 @@
 """`tarn ingest` from files, folders, standard input and other tables."""
 
-import base64
 import json
 import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from decimal import Decimal
 
 import pytest
 
@@ -177,83 +175,3 @@ def test_modify_is_enough_on_object_storage(s3, bucket, tmp_path):
             "t", "-", stdin=lines({"id": 1, "v": 3}, {"id": 2, "v": 1})
         )
     assert rows(tarn) == [(1, 3)]
-
-
-def decimal_bytes(unscaled):
-    return base64.b64encode(unscaled.to_bytes(3, signed=True)).decode()
-
-
-COLUMNS = {
-    "id": ({"type": "int32"}, 1, 1),
-    "day": ({"type": "int32", "name": "io.debezium.time.Date"}, -1, "1969-12-31"),
-    "at": ({"type": "int64", "name": "io.debezium.time.MicroTimestamp"}, -1, "1969-12-31 23:59:59.999999"),
-    "at_ms": ({"type": "int64", "name": "org.apache.kafka.connect.data.Timestamp"}, 1500, "1970-01-01 00:00:01.5"),
-    "clock": ({"type": "int64", "name": "io.debezium.time.MicroTime"}, 3_600_000_001, "01:00:00.000001"),
-    "zoned": (
-        {"type": "string", "name": "io.debezium.time.ZonedTimestamp"},
-        "2026-01-01T02:00:00+02:00",
-        "2026-01-01 00:00:00+00",
-    ),
-    "price": (
-        {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}},
-        decimal_bytes(-5),
-        Decimal("-0.05"),
-    ),
-    "any": (
-        {"type": "struct", "name": "io.debezium.data.VariableScaleDecimal"},
-        {"scale": 3, "value": decimal_bytes(12345)},
-        Decimal("12.345"),
-    ),
-    "raw": ({"type": "bytes"}, "AP8=", "\\x00\\xFF"),
-    "code": ({"type": "string"}, "2026-01-01", "2026-01-01"),
-}
-
-
-def envelope(op, lsn, row):
-    return {"op": op, "before" if op == "d" else "after": row, "source": {"lsn": lsn}, "ts_ms": 1}
-
-
-def test_debezium_with_schemas(tarn):
-    schema = {
-        "fields": [{"field": "after", "fields": [about | {"field": name} for name, (about, _, _) in COLUMNS.items()]}]
-    }
-    row = {name: value for name, (_, value, _) in COLUMNS.items()}
-    events = [
-        envelope("r", 1, row),
-        envelope("d", 9, {"id": 2}),
-        envelope("c", 8, row | {"id": 2}),
-        envelope("u", 0, row | {"day": 5}),
-        None,
-    ]
-    tarn.ingest(
-        "t",
-        "-",
-        "--debezium",
-        "--key",
-        "id",
-        "--order-by",
-        "source.lsn",
-        stdin=lines(*({"schema": schema, "payload": event} for event in events)),
-    )
-    assert tarn.sql("SET TimeZone = 'UTC'; FROM t") == [
-        {name: value for name, (_, _, value) in COLUMNS.items()} | {"source_lsn": 1}
-    ]
-    assert tarn.ingest("t", "-", "--debezium", stdin=lines(envelope("c", 8, {"id": 2})))["late"] == 1
-
-
-def test_debezium_without_schemas(tarn):
-    tarn.sql("CREATE TABLE t (id INT PRIMARY KEY, day DATE, ts TIMESTAMP, price DECIMAL(9,2), body TEXT)")
-    first = envelope("c", 1, {"id": 1, "day": 1, "ts": 1000, "price": decimal_bytes(1234), "body": "long"})
-    second = envelope("u", 2, {"id": 1, "price": "5.00", "body": "__debezium_unavailable_value"})
-    for event, cause in [
-        (first, "--time-unit"),
-        (second, "--partial"),
-        ({"op": "t"}, "truncates"),
-        ({"id": 1}, "no Debezium envelope"),
-    ]:
-        with pytest.raises(TarnError, match=cause):
-            tarn.ingest("t", "-", "--debezium", stdin=lines(event))
-    tarn.ingest("t", "-", "--debezium", "--time-unit", "ms", stdin=lines(first))
-    assert rows(tarn) == [(1, "1970-01-02", "1970-01-01 00:00:01", Decimal("12.34"), "long")]
-    tarn.ingest("t", "-", "--debezium", "--partial", stdin=lines(second))
-    assert rows(tarn, "SELECT price, body FROM t") == [(5, "long")]

@@ -1,27 +1,17 @@
 """`tarn ingest` from a real broker."""
 
-import io
 import json
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
-from decimal import Decimal
 
-import fastavro
 import pytest
 
-from harness.kafka import PASSWORD, USER, start_kafka
-from harness.proxy import Reply, start_proxy
+from harness.kafka import CLUSTER, PASSWORD, USER
 from harness.tarn import TarnError
 
 SUMS = "CREATE TABLE t (id INT PRIMARY KEY, n BIGINT) WITH ('tarn.merge.column.n' = 'sum')"
-
-
-@pytest.fixture(scope="module")
-def kafka(tmp_path_factory):
-    with start_kafka(tmp_path_factory.mktemp("kafka")) as started:
-        yield started
 
 
 def encoded(records):
@@ -98,85 +88,87 @@ def test_tls_and_sasl(tarn, kafka):
     assert ("security.protocol" in refused, PASSWORD in refused) == (True, False)
 
 
-def test_avro_envelopes(tarn, kafka):
-    fields = {
-        "id": "long",
-        "day": {"type": "int", "logicalType": "date"},
-        "at": {"type": "long", "logicalType": "timestamp-micros"},
-        "local": {"type": "long", "connect.name": "io.debezium.time.Timestamp"},
-        "price": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
-        "tags": {"type": "map", "values": {"type": "array", "items": "double"}},
-    }
+def numbered(first, last):
+    return encoded({"id": n} for n in range(first, last))
 
-    def schema(columns):
-        row = {
-            "type": "record",
-            "name": "Value",
-            "fields": [{"name": name, "type": ["null", kind], "default": None} for name, kind in columns.items()],
-        }
-        parts = {"before": ["null", row], "after": ["null", "Value"], "op": "string"}
-        return {
-            "type": "record",
-            "name": "Envelope",
-            "fields": [{"name": name, "type": kind} for name, kind in parts.items()],
-        }
 
-    schemas = [schema(fields), schema(fields | {"note": "string"})]
+def ids(tarn):
+    return [row["id"] for row in tarn.sql("FROM t ORDER BY id")]
 
-    def message(number, op, row):
-        out = io.BytesIO()
-        fastavro.schemaless_writer(
-            out, schemas[number], {"op": op, "before": row if op == "d" else None, "after": None if op == "d" else row}
-        )
-        return number.to_bytes(5) + out.getvalue()
 
-    row = {
-        "id": 1,
-        "day": date(1960, 1, 2),
-        "at": datetime(2026, 1, 1, tzinfo=UTC),
-        "local": 1000,
-        "price": Decimal("-1.25"),
-        "tags": {"a": [0.5]},
-    }
+def await_line(process, text):
+    while text not in (line := process.stderr.readline()):
+        assert line
+
+
+@pytest.mark.parametrize("count", [4, 15])
+def test_a_topic_that_is_created_again_is_read_from_its_start(tarn, kafka, count):
+    topic = kafka.new_topic(2)
+    kafka.send(topic, numbered(0, 20), partitions=2)
+    tarn.ingest("t", kafka.uri(topic), "--until-end")
+    kafka.delete_topic(topic)
+    kafka.send(kafka.new_topic(1, topic), numbered(20, 20 + count))
+    assert "created again" in tarn.run("ingest", "t", kafka.uri(topic), "--until-end").stderr
+    # The old topic's offset in this partition does not hold either.
+    kafka.grow_topic(topic, 2)
+    kafka.send(topic, numbered(20 + count, 60 + count), partitions=2)
+    assert "created again" not in tarn.run("ingest", "t", kafka.uri(topic), "--until-end").stderr
+    assert ids(tarn) == list(range(60 + count))
+
+
+def test_a_topic_is_created_again_under_a_running_ingest(tarn, kafka):
     topic = kafka.new_topic()
-    kafka.send(
-        topic,
-        [
-            message(0, "c", row),
-            message(0, "c", {"id": 2}),
-            message(0, "d", {"id": 2}),
-            None,
-            message(1, "c", {"id": 3, "note": "n"}),
-        ],
-    )
-    with start_proxy("http://127.0.0.1") as registry:
-        arguments = [
-            "t",
-            kafka.uri(topic),
-            "--until-end",
-            "--debezium",
-            "--key",
-            "id",
-            "--evolve",
-            "--commit-records",
-            "1",
-            "--dead-letter",
-            "bad",
-            "--schema-registry",
-            registry.url,
-        ]
-        registry.rule = lambda *_: Reply(503)
-        with pytest.raises(TarnError, match="status 503"):
-            tarn.ingest(*arguments)
-        registry.rule = lambda call, _: Reply(
-            200, json.dumps({"schema": json.dumps(schemas[int(call.path[-1])])}).encode()
-        )
-        assert tarn.ingest(*arguments)["rejected"] == 0
-    first, second = tarn.sql("SET TimeZone = 'UTC'; FROM t ORDER BY id")
-    assert first == row | {
-        "day": "1960-01-02",
-        "at": "2026-01-01 00:00:00+00",
-        "local": "1970-01-01 00:00:01",
-        "note": None,
-    }
-    assert (second["id"], second["note"]) == (3, "n")
+    kafka.send(topic, numbered(0, 10))
+    with tarn.start("ingest", "t", kafka.uri(topic), "--commit-interval", "10ms") as process:
+        try:
+            await_line(process, "Committed 10 ")
+            # While it is stopped, it cannot see that the topic was ever gone.
+            process.send_signal(signal.SIGSTOP)
+            kafka.delete_topic(topic)
+            kafka.send(kafka.new_topic(1, topic), numbered(10, 25))
+            process.send_signal(signal.SIGCONT)
+            await_line(process, "Committed 25 ")
+            kafka.delete_topic(topic)
+            await_line(process, "waiting for it")
+            kafka.send(kafka.new_topic(1, topic), numbered(25, 28))
+            await_line(process, "Committed 28 ")
+        finally:
+            process.kill()
+    assert ids(tarn) == list(range(28))
+
+
+def test_offsets_that_name_no_topic_id_hold(tarn, kafka):
+    topic = kafka.new_topic()
+    kafka.send(topic, numbered(0, 10))
+    tarn.ingest("t", kafka.uri(topic), "--until-end")
+    file = tarn.metadata_file("t")
+    metadata = json.loads(file.read_text())
+    state = json.dumps({"version": 1, "offsets": {f"kafka:{CLUSTER}:{topic}:0": "7"}})
+    metadata["snapshots"][-1]["summary"]["tarn.state"] = metadata["properties"]["tarn.state"] = state
+    file.write_text(json.dumps(metadata))
+    assert tarn.ingest("t", kafka.uri(topic), "--until-end")["records"] == 3
+    kafka.delete_topic(topic)
+    kafka.send(kafka.new_topic(1, topic), numbered(10, 25))
+    assert tarn.ingest("t", kafka.uri(topic), "--until-end")["records"] == 15
+
+
+def test_only_lost_messages_are_a_gap(tarn, kafka):
+    topic = kafka.new_topic()
+
+    def ingest(*options):
+        return tarn.ingest("t", kafka.uri(topic), "--until-end", *options)
+
+    kafka.send(topic, numbered(0, 2), outcome="commit")
+    ingest()
+    kafka.expire(topic)
+    kafka.send(topic, numbered(90, 92), outcome="abort")
+    assert ingest()["records"] == 0
+    kafka.expire(topic)
+    assert ingest()["commits"] == 0
+    kafka.send(topic, numbered(2, 3))
+    kafka.expire(topic)
+    kafka.send(topic, numbered(3, 4))
+    with pytest.raises(TarnError, match="accept the gap"):
+        ingest()
+    ingest("--kafka", "auto.offset.reset=earliest")
+    assert ids(tarn) == [0, 1, 3]

@@ -47,7 +47,8 @@ def traces(folder):
 def test_only_old_unneeded_files_of_the_table_go(tarn):
     tarn.sql(
         f"""CREATE TABLE t (id INT PRIMARY KEY, v INT)
-        WITH ({NO_GRACE}, 'tarn.merge.order-by' = 'v', 'write.metadata.previous-versions-max' = 2)""",
+        WITH ({NO_GRACE}, 'tarn.merge.order-by' = 'v', 'write.metadata.previous-versions-max' = 2,
+        'write.metadata.delete-after-commit.enabled' = false)""",
         "CREATE TABLE t2 AS SELECT 1 AS id",
         "INSERT INTO t SELECT i, 1 FROM range(5) r(i)",
         *[f"DELETE FROM t WHERE id = {key}" for key in range(3)],
@@ -131,9 +132,9 @@ def test_another_catalog_s_table_keeps_its_own_ledger(tarn):
         assert client.value('SELECT count(*) FROM s."t$snapshots"') == 1
 
 
-def test_dropped_tables_are_purged_on_request_or_by_a_retention(tarn):
-    retained = "'history.expire.max-snapshot-age-ms' = 1"
-    for name, properties in [("plain", "'a' = 1"), ("retained", retained), ("shared", "'gc.enabled' = false")]:
+def test_dropped_tables_are_purged_on_request_or_by_their_policy(tarn):
+    kept = "'tarn.maintenance.purge-dropped' = false"
+    for name, properties in [("plain", "'a' = 1"), ("kept", kept), ("shared", "'gc.enabled' = false")]:
         tarn.sql(f"CREATE TABLE {name} WITH ({properties}) AS SELECT 1 AS id", f"DROP TABLE {name}")
 
     def left():
@@ -142,9 +143,9 @@ def test_dropped_tables_are_purged_on_request_or_by_a_retention(tarn):
     tarn.run("clean", "--dropped")
     late = tarn.with_options("--undrop-days", "0")
     late.run("clean", "--dropped", "--dry-run")
-    assert left() == {"plain", "retained", "shared"}
+    assert left() == {"plain", "kept", "shared"}
     late.run("maintain")
-    assert left() == {"plain", "shared"}
+    assert left() == {"kept", "shared"}
     late.run("clean", "--dropped")
     assert left() == {"shared"}
 

@@ -19,11 +19,11 @@ def eventually(tarn, query, expected):
         time.sleep(0.2)
 
 
-def outcomes(tarn, table="t"):
-    return [(row["service"], row["outcome"]) for row in tarn.sql(f'FROM "{table}$maintenance_runs"')]
+def compactions(table="t"):
+    return f"""FROM "{table}$maintenance_runs" WHERE service = 'compact'"""
 
 
-def test_any_engine_s_small_files_are_merged_and_history_stays_until_a_retention_is_set(tarn):
+def test_any_engine_s_small_files_are_merged_and_history_follows_its_schema_s_retention(tarn):
     with serve(tarn, upkeep=True) as server:
         client = server.client(tarn)
         catalog = engines.pyiceberg_catalog(client.run("connect", "pyiceberg").stdout)
@@ -31,7 +31,7 @@ def test_any_engine_s_small_files_are_merged_and_history_stays_until_a_retention
         table = catalog.create_table("main.t", rows.schema)
         for _ in range(8):
             table.append(rows)
-        eventually(client, 'SELECT count(*) FROM "t$maintenance_runs"', 1)
+        eventually(client, f"SELECT count(*) {compactions()}", 1)
         assert client.value('SELECT [count(*), (SELECT count(*) FROM "t$snapshots")] FROM "t$files"') == [1, 9]
         assert 'tarn_upkeep_runs_total{outcome="done",service="compact"} 1' in str(server.send("GET", "/metrics").body)
 
@@ -50,8 +50,8 @@ def test_replicas_share_the_work(tarn):
         for _ in range(3):
             stack.enter_context(serve(tarn, upkeep=True))
         for name in names:
-            eventually(tarn, f'SELECT count(*) FROM "{name}$maintenance_runs"', 1)
-    assert {outcome for name in names for outcome in outcomes(tarn, name)} == {("compact", "done")}
+            eventually(tarn, f"SELECT count(*) {compactions(name)}", 1)
+    assert [run["outcome"] for name in names for run in tarn.sql(compactions(name))] == ["done"] * len(names)
 
 
 def test_upkeep_has_its_own_threads_and_memory(tmp_path):
@@ -67,9 +67,9 @@ def test_upkeep_has_its_own_threads_and_memory(tmp_path):
             while b"tarn_upkeep_runs_total{" not in server.send("GET", "/metrics").body:
                 assert time.monotonic() < deadline
                 most = max(most, len(list(tasks.iterdir())))
-            eventually(tarn, 'SELECT count(*) > 0 FROM "t$maintenance_runs"', True)
+            eventually(tarn, f"SELECT count(*) > 0 {compactions()}", True)
         assert tarn.value("SELECT count(*) FROM t") == 160
-        return most, tarn.sql('FROM "t$maintenance_runs"')[0]
+        return most, tarn.sql(compactions())[0]
 
     (few, run), (many, _) = compact("1", "2GB"), compact("12", "2GB")
     assert run["outcome"] == "done"
@@ -84,7 +84,7 @@ def test_a_lease_keeps_upkeep_away(tarn):
         for ms, outcome in [(60_000, "yielded"), (0, "done")]:
             lease = {"holder": "another", "ms": ms, "forces": False}
             server.call("POST", "namespaces/main/tables/t/upkeep", {"lease": lease})
-            assert [row["outcome"] for row in server.client(tarn).sql("CALL system.maintain('t')")] == [outcome]
+            assert server.client(tarn).sql("CALL system.maintain('t')")[0]["outcome"] == outcome
 
 
 def test_an_edited_manifest_does_not_make_the_server_copy_another_table_s_rows(tarn):
@@ -96,8 +96,8 @@ def test_an_edited_manifest_does_not_make_the_server_copy_another_table_s_rows(t
         catalog.load_table("main.t").add_files([str(file)])
     tarn.sql(*["INSERT INTO t VALUES (1)"] * 7)
     with serve(tarn, upkeep=True):
-        eventually(tarn, 'SELECT count(*) FROM "t$maintenance_runs"', 1)
-    [run] = tarn.sql('FROM "t$maintenance_runs"')
+        eventually(tarn, f"SELECT count(*) {compactions()}", 1)
+    [run] = tarn.sql(compactions())
     assert (run["outcome"], "outside the table's location" in run["detail"]) == ("failed", True)
 
 
@@ -134,7 +134,7 @@ def test_spark_s_cluster_does_large_rewrites(tarn):
             done = client.run("compact", name, "--engine", "spark", "--sort-by", "zorder(id, n)", "--format", "csv")
             assert ",5," in done.stdout
             tarn.sql("ALTER TABLE t SET PROPERTIES ('tarn.maintenance.spark-bytes' = 1)", *["INSERT INTO t FROM t"] * 3)
-            eventually(tarn, 'SELECT list([outcome, detail]) FROM "t$maintenance_runs"', [["done", "on Spark"]])
+            eventually(tarn, f"SELECT list([outcome, detail]) {compactions()}", [["done", "on Spark"]])
             broken = Tarn(tarn.folder, ("--catalog", server.url, "--spark-command", "no-such-program"))
             assert "not found" in broken.attempt("compact", name, "--engine", "spark").stderr
     last = """SELECT summary['engine-name'] FROM "t$snapshots" WHERE operation = 'replace'"""

@@ -13,7 +13,7 @@ from deltalake import write_deltalake
 
 from harness import clusters
 from harness.identity import start_issuer
-from harness.kafka import start_kafka
+from harness.kafka import Message, start_kafka
 from harness.metastores import start_moto
 from harness.other_formats import start_hudi
 from harness.paths import installed
@@ -101,11 +101,17 @@ class Stage:
         return self.postgres.uri
 
     @cached_property
+    def kafka(self):
+        return self.start(start_kafka)
+
+    def topic_of(self, value):
+        topic = self.kafka.new_topic()
+        self.kafka.send(topic, [Message(json.dumps(value).encode(), b'{"id": 1}')])
+        return self.kafka.uri(topic)
+
+    @cached_property
     def topic(self):
-        kafka = self.start(start_kafka)
-        topic = kafka.new_topic()
-        kafka.send(topic, [json.dumps({"op": "c", "after": {"id": 1}, "source": {"lsn": 1}}).encode()])
-        return kafka.uri(topic)
+        return self.topic_of({"op": "c", "after": {"id": 1}, "source": {"lsn": 1}})
 
     @cached_property
     def glue(self):
@@ -138,6 +144,7 @@ class Stage:
             "'/data/events'": lambda: repr(self.iceberg(tarn, "data")[0]),
             "kafka://broker:9092/orders": lambda: self.topic,
             "kafka://broker:9092/db.public.orders": lambda: self.topic,
+            "kafka://broker:9092/events": lambda: self.topic_of({"id": 1}),
             "postgresql://db/tarn": lambda: self.postgres.new_catalog(),  # noqa: PLW0108
             "postgresql://db/iceberg": lambda: self.jdbc(tarn),
             "https://id.example.com/realms/lake": lambda: self.running.enter_context(start_issuer()).url,

@@ -4,6 +4,7 @@
 #include "tarn/base/text.h"
 #include "tarn/maintenance/reachability.h"
 #include "tarn/sql/session.h"
+#include "tarn/sql/tidy_up.h"
 #include "tests/simulator/schedule.h"
 
 namespace tarn::test {
@@ -33,7 +34,7 @@ class UpkeepSchedule {
     world_.before_delete = [this](const Location& file) {
       const LoadedTable loaded = catalog_->Read()->LoadTable({{"main"}, "t"});
       try {
-        if (Reach(Table(services_, "t", loaded.metadata), loaded.metadata_file).contains(file.uri()))
+        if (Reach(WholeTable(Table(services_, "t", loaded.metadata)), loaded.metadata_file).contains(file.uri()))
           world_.violations.push_back(file.uri() + " is deleted while the table needs it");
       } catch (const Error& error) {
         world_.violations.emplace_back(error.what());
@@ -60,14 +61,17 @@ class UpkeepSchedule {
 
   void Prepare() {
     Program program(world_, "set-up");
+    // A third of the tables keep the default retention, which the days between rounds outlast.
+    const std::string retention =
+        std::array{"", ", 'history.expire.max-snapshot-age-ms' = 0", ", 'history.expire.max-snapshot-age-ms' = 3600000"}
+            .at(chance_.Below(3));
     program.session.Query(
         std::format("CREATE TABLE t (id INT, n INT) PARTITIONED BY (bucket(2, id)) WITH ('format-version' = {}, "
-                    "'write.delete.mode' = '{}', "
-                    "'history.expire.max-snapshot-age-ms' = {}, 'tarn.maintenance.grace-ms' = {}, "
-                    "'write.metadata.previous-versions-max' = 3);"
+                    "'write.delete.mode' = '{}', 'tarn.maintenance.grace-ms' = {}, "
+                    "'write.metadata.previous-versions-max' = 3, 'tarn.maintenance.listed-snapshots' = 2{});"
                     "INSERT INTO t SELECT i, 0 FROM range({}) r(i)",
                     2 + chance_.Below(2), chance_.Chance(700) ? "merge-on-read" : "copy-on-write",
-                    chance_.Chance(500) ? 0 : 3'600'000, chance_.Chance(700) ? 0 : 3'600'000, kFirstRows));
+                    chance_.Chance(700) ? 0 : 3'600'000, retention, kFirstRows));
     for (int id = 0; id < kFirstRows; ++id) {
       possible_[id] = {0};
       idle_.push_back(id);
@@ -128,6 +132,7 @@ class UpkeepSchedule {
                                        std::format("DELETE FROM t WHERE id = {}", id)}
                                 .at(kind);
     Settle(id, value, Attempt(program, "writes", chance_.Chance(500) ? sql : std::format("BEGIN; {}; COMMIT", sql)));
+    if (chance_.Chance(300) && !program.process.has_crashed()) TidyUp(program.session, Pace::kNow);
   }
 
   void Keep(Program& program) {

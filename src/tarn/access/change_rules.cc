@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "tarn/access/digest.h"
 #include "tarn/base/format.h"
@@ -9,6 +10,8 @@
 #include "tarn/base/text.h"
 #include "tarn/catalog/mounts.h"
 #include "tarn/catalog/rest_json.h"
+#include "tarn/format/followers.h"
+#include "tarn/format/snapshot_state.h"
 
 namespace tarn {
 namespace {
@@ -21,12 +24,16 @@ std::string Sealed(const Caller& caller, const std::string& folder) {
   return folder + Sha256(caller.self().id + folder).substr(0, kSealDigits);
 }
 
+/// Whether ingests and expiry keep this property as part of their work.
+bool IsBookkeeping(const std::string& key) {
+  return key.starts_with(kStateKey) || key.starts_with(kFollowerPrefix) || key == property::kHistory;
+}
+
 bool ChangesRows(const TableUpdate& update) {
-  // A snapshot's state, such as an ingest's offsets, is copied into a property.
   if (const auto* set = std::get_if<SetProperties>(&update))
-    return !set->properties.empty() && std::ranges::all_of(set->properties, [](const auto& entry) {
-      return entry.first.starts_with("tarn.state");
-    });
+    return !set->properties.empty() && std::ranges::all_of(std::views::keys(set->properties), IsBookkeeping);
+  if (const auto* remove = std::get_if<RemoveProperties>(&update))
+    return !remove->keys.empty() && std::ranges::all_of(remove->keys, IsBookkeeping);
   return std::holds_alternative<AddSnapshot>(update) || std::holds_alternative<SetRef>(update) ||
          std::holds_alternative<RemoveRef>(update) || std::holds_alternative<RemoveSnapshots>(update) ||
          std::holds_alternative<SetStatistics>(update) || std::holds_alternative<RemoveStatistics>(update);

@@ -6,6 +6,7 @@
 #include "tarn/base/error.h"
 #include "tarn/cli/settings.h"
 #include "tarn/sql/arrow_session.h"
+#include "tarn/sql/tidy_up.h"
 #include "tarn/sql/tokens.h"
 
 namespace tarn::api {
@@ -62,10 +63,15 @@ int64_t Write(Session& session, const std::string& table, WriteMode mode, ArrowA
 
 struct Lakehouse::State {
   explicit State(const Settings& settings) : workspace(settings) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): TidyUp turns a failure into a warning
+  ~State() { TidyUp(Take(), Pace::kNow); }
 
   /// Ends any scan.
   Session& Take() {
     scan.reset();
+    TidyUp(workspace.session(), Pace::kOnceAMinute);
     return workspace.session();
   }
 

@@ -22,7 +22,8 @@ constexpr std::array<std::string_view, 14> kKindNames = {"null",   "boolean", "i
 
 class Parser {
  public:
-  Schema Parse(const Json& node, int depth) {
+  /// `space` is the namespace of the type around `node`.
+  Schema Parse(const Json& node, const std::string& space, int depth) {
     if (depth > kMaxDepth || ++nodes_ > kMaxNodes) {
       throw Error(ErrorKind::kCorrupt, "its Avro schema is recursive, or past the limit of {} levels or {} types",
                   kMaxDepth, kMaxNodes);
@@ -31,37 +32,59 @@ class Parser {
       Schema result{.kind = Kind::kUnion};
       for (const Json& branch : node) {
         if (branch.is_array()) throw Error(ErrorKind::kCorrupt, "its Avro schema has a union in a union");
-        result.children.push_back(Parse(branch, depth + 1));
+        result.children.push_back(Parse(branch, space, depth + 1));
       }
       return result;
     }
     const Json& type = node.is_object() ? node.at("type") : node;
-    if (!type.is_string()) return Parse(type, depth + 1);
+    if (!type.is_string()) return Parse(type, space, depth + 1);
     const auto& name = type.get_ref<const std::string&>();
     const auto* const known = std::ranges::find(kKindNames, name);
-    if (known == kKindNames.end() || name == "union") return Parse(Definition(name), depth + 1);
+    if (known == kKindNames.end() || name == "union") {
+      const Definition& definition = Find(name, space);
+      return Parse(*definition.node, definition.space, depth + 1);
+    }
 
     Schema result{.kind = static_cast<Kind>(known - kKindNames.begin())};
-    if (node.is_object() || result.kind >= Kind::kFixed) ParseAttributes(node, depth, result);
+    if (node.is_object() || result.kind >= Kind::kFixed) ParseAttributes(node, space, depth, result);
     return result;
   }
 
  private:
-  static std::string ShortName(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+  struct Definition {
+    const Json* node = nullptr;
+    std::string space;
+  };
 
-  [[nodiscard]] const Json& Definition(const std::string& name) const {
-    const auto found = named_.find(ShortName(name));
-    if (found == named_.end()) throw Error(ErrorKind::kCorrupt, "its Avro schema uses the undefined type '{}'", name);
-    return *found->second;
+  static std::string FullName(const std::string& name, const std::string& space) {
+    return name.contains('.') ? name : space + '.' + name;
   }
 
-  void ParseAttributes(const Json& node, int depth, Schema& result) {
+  /// As in Avro's Java library, a short name may also mean a type that has no namespace.
+  [[nodiscard]] const Definition& Find(const std::string& name, const std::string& space) const {
+    auto found = named_.find(FullName(name, space));
+    if (found == named_.end()) found = named_.find(FullName(name, ""));
+    if (found == named_.end()) throw Error(ErrorKind::kCorrupt, "its Avro schema uses the undefined type '{}'", name);
+    return found->second;
+  }
+
+  /// Returns the type's own namespace.
+  std::string Define(const Json& node, const std::string& space) {
+    const auto given = node.find("namespace");
+    const std::string name =
+        FullName(node.at("name"), given != node.end() && given->is_string() ? given->get<std::string>() : space);
+    named_[name] = {&node, space};
+    return name.substr(0, name.rfind('.'));
+  }
+
+  void ParseAttributes(const Json& node, std::string space, int depth, Schema& result) {
     result.logical_type = node.value("logicalType", node.value("connect.name", ""));
     result.precision = node.value("precision", 0);
     result.scale = node.value("scale", 0);
-    if (node.contains("name")) named_[ShortName(node.at("name"))] = &node;
+    const bool is_named = result.kind == Kind::kFixed || result.kind == Kind::kEnum || result.kind == Kind::kRecord;
+    if (is_named && node.contains("name")) space = Define(node, space);
     const auto add = [&](const Json& type, int32_t id) -> Schema& {
-      Schema& child = result.children.emplace_back(Parse(type, depth + 1));
+      Schema& child = result.children.emplace_back(Parse(type, space, depth + 1));
       child.field_id = id;
       return child;
     };
@@ -79,7 +102,7 @@ class Parser {
     }
   }
 
-  std::map<std::string, const Json*> named_;
+  std::map<std::string, Definition> named_;
   size_t nodes_ = 0;
 };
 
@@ -88,7 +111,7 @@ class Parser {
 Schema ParseSchema(std::string_view json) {
   CheckJsonLimits(json, {.depth = 3 * kMaxDepth, .values = 10 * kMaxNodes});
   try {
-    return Parser().Parse(Json::parse(json), 0);
+    return Parser().Parse(Json::parse(json), "", 0);
   } catch (const Json::exception& error) {
     throw Error(ErrorKind::kCorrupt, "its Avro schema is malformed: {}", error.what());
   }

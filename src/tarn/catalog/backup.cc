@@ -7,6 +7,7 @@
 #include "tarn/base/text.h"
 #include "tarn/catalog/catalog_rows.h"
 #include "tarn/catalog/database_schema.h"
+#include "tarn/catalog/metadata_files.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn {
@@ -72,6 +73,25 @@ size_t Restore(DatabasePool& catalog, std::istream& in) {
     return count;
   }
   throw Error(ErrorKind::kCorrupt, "it is cut short");
+}
+
+std::vector<std::string> CatchUp(DatabasePool& catalog, ObjectStore& store) {
+  std::vector<std::string> names;
+  const auto tables =
+      catalog.Take()->Run("SELECT id, namespace, name, uuid, metadata_file FROM tables WHERE is_view = 0");
+  for (const Database::Row& row : tables) {
+    const Location file(row[4]);
+    try {
+      if (store.Exists(file)) continue;
+      const std::string latest = FindMetadataFile(store, file.Parent().Parent()).uri();
+      if (MetadataFiles({.store = store}).Read(latest)->uuid != row[3]) continue;
+      catalog.Take()->Run("UPDATE tables SET metadata_file = $2 WHERE id = $1", row[0], latest);
+      names.push_back(TableName{rows::FromKey(row[1]), row[2]}.ToString());
+    } catch (const Error&) {
+      continue;  // The table's first use says what is missing.
+    }
+  }
+  return names;
 }
 
 }  // namespace tarn

@@ -3,6 +3,7 @@
 #include <iosfwd>
 
 #include "tarn/catalog/database.h"
+#include "tarn/storage/object_store.h"
 
 namespace tarn {
 
@@ -14,5 +15,8 @@ size_t BackUp(DatabasePool& catalog, std::ostream& out);
 
 /// Restores all of a backup or none. Throws Error if it is damaged, or if the catalog has tables.
 size_t Restore(DatabasePool& catalog, std::istream& in);
+
+/// Points each table whose metadata file has been cleaned away at its latest one, and returns their names.
+std::vector<std::string> CatchUp(DatabasePool& catalog, ObjectStore& store);
 
 }  // namespace tarn

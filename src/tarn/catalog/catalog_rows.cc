@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/table_policy.h"
 #include "tarn/format/json_internal.h"
 
 namespace tarn::rows {
@@ -155,6 +156,7 @@ class Writer {
       version.id = ids[0];
     }
     if (version.kind == Relation::kTable) MarkDue(version.id);
+    CondemnSuperseded(database_, version, moment_.now_ms);
     if (!version.new_folder) return true;
     for (const std::string& dropped : CheckFolder(database_, version, moment_)) {
       if (version.registered &&

@@ -6,8 +6,11 @@
 #include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/history_writer.h"
 #include "tarn/catalog/ledger.h"
 #include "tarn/catalog/sql_reader.h"
+#include "tarn/catalog/table_policy.h"
+#include "tarn/format/retention.h"
 
 namespace tarn {
 namespace {
@@ -156,17 +159,28 @@ Version SqlCatalog::Write(const ChangeTable& change, PendingFiles& pending) {
   } catch (const Error& error) {
     throw Error(error.kind(), "{} in {}", error.what(), context());
   }
-  version.table = WithContext(context, [&] {
-    return std::make_shared<const TableMetadata>(
-        ApplyUpdates(base, version.base_file, change.change.updates, environment_.clock.NowMs()));
+  const HistoryReader reader(environment_.store, [&](const std::string& path) {
+    if (options_.gate) LocationGate::CheckInside(path, rows::Folders(*pool_->Take(), version.id));
+    return Location(path);
   });
-  version.uuid = version.table->uuid;
-  const std::vector<Location> folders = Admit(version, version.table->location, base != nullptr ? base->location : "");
+  // The history is written under the table's location, which a server must first be sure of.
+  if (options_.gate && base != nullptr && base->properties.contains(property::kHistory))
+    LocationGate::CheckInside(base->location, rows::Folders(*pool_->Take(), version.id));
+  HistoryWriter history(environment_, reader, pending);
+  TableMetadata table =
+      WithContext(context, [&] { return history.Apply(base, version.base_file, change.change.updates); });
+  version.uuid = table.uuid;
+  const std::vector<Location> folders = Admit(version, table.location, base != nullptr ? base->location : "");
   if (options_.gate) LocationGate::CheckUpdates(change.change.updates, folders);
   for (const std::string& adopted : change.adopted_folders) {
     if (options_.gate) options_.gate->CheckUnderRoot(adopted);
   }
-  version.file = WithContext(context, [&] { return files_.Write(version.table, version.base_file, pending); });
+  const Properties policy = rows::ShowRetention(*pool_->Take(), change.table.space, base == nullptr, table.properties);
+  WithContext(context, [&] {
+    history.Finish(table, policy);
+    version.table = std::make_shared<const TableMetadata>(std::move(table));
+    version.file = files_.Write(version.table, version.base_file, pending);
+  });
   return version;
 }
 

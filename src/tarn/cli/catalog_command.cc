@@ -25,6 +25,9 @@ void RunRestore(const Settings& settings, const Location& file) {
   const size_t rows =
       WithContext([&] { return "cannot restore " + file.uri(); }, [&] { return Restore(*DatabaseOf(settings), text); });
   std::println(stderr, "Restored {} records", rows);
+  RoutingStore store;
+  for (const std::string& table : CatchUp(*DatabaseOf(settings), store))
+    std::println(stderr, "note: the backup's version of {} has been cleaned away, so it is at its latest", table);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace {
 struct IngestArguments {
   IngestRequest request;
   bool is_debezium = false;
-  DebeziumOptions debezium;
+  SchemalessOptions debezium;
   std::vector<std::string> kafka;
   std::string kafka_file;
   bool quiet = false;
@@ -142,13 +142,11 @@ void AddIngestCommand(CLI::App& app, Action& action) {
       ->option_text("TABLE");
   CLI::Option* watch = command.add_flag("--watch", request.watches, "Keep looking for new files");
   command.add_flag("--until-end", request.until_end, "Stop at the present end of a topic or table")->excludes(watch);
-  command.add_flag("--again", request.again, "Read files that the table has had before");
+  command.add_flag("--again", request.again, "Read the files, or the table, from the start");
   command.add_flag("--quiet", arguments->quiet, "Print no progress");
   AddLoadOptions(command, request.load);
   AddStreamOptions(command, *arguments);
-  command.footer(
-      "Example:\n  tarn ingest shop.orders kafka://broker:9092/db.public.orders --debezium --key id --order-by "
-      "source.lsn");
+  command.footer("Example:\n  tarn ingest shop.orders kafka://broker:9092/db.public.orders --debezium");
   command.callback(
       [arguments, &action] { action = [arguments](const Settings& settings) { RunIngest(settings, *arguments); }; });
 }

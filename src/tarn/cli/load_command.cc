@@ -7,6 +7,7 @@
 #include "tarn/cli/activity.h"
 #include "tarn/cli/commands.h"
 #include "tarn/sql/load.h"
+#include "tarn/sql/tidy_up.h"
 
 namespace tarn {
 namespace {
@@ -20,6 +21,7 @@ void RunLoad(const Settings& settings, const LoadRequest& request) {
   workspace.session().Print(Format(R"(SELECT {} AS "table", {} AS created, {}::BIGINT AS files, {}::BIGINT AS "rows")",
                                    Quote(request.table, '\''), result.created, result.files, result.rows),
                             {.stream = std::cout, .format = settings.format});
+  TidyUp(workspace.session(), Pace::kNow);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/cli/activity.h"
+#include "tarn/sql/tidy_up.h"
 #include "tarn/sql/tokens.h"
 
 namespace tarn {
@@ -50,6 +51,7 @@ void RunStatement(Session& session, std::string_view statement, const ScriptOpti
     std::println(stderr, "{} {}", *changed, *changed == 1 ? "row" : "rows");
   if (options.timing) std::println(stderr, "Time: {:.3f} s", activity.seconds());
   activity.CheckCancelled();
+  TidyUp(session, Pace::kOnceAMinute);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "tarn/base/format.h"
+#include "tarn/base/scratch.h"
 #include "tarn/base/text.h"
 #include "tarn/server/engines.h"
 
@@ -45,7 +46,7 @@ std::string CallFor(const SparkJob& job, const std::string& catalog) {
 /// A running spark-sql and its files, which only this user can read, since they hold a secret.
 class Driver {
  public:
-  Driver() : folder_(fs::temp_directory_path() / "tarn-spark-XXXXXX") {
+  Driver() : folder_(ScratchRoot() / "tarn-spark-XXXXXX") {
     if (mkdtemp(folder_.data()) == nullptr) throw Error(ErrorKind::kIo, "cannot make the folder {}", folder_);
   }
   Driver(const Driver&) = delete;

@@ -9,6 +9,7 @@
 #include "tarn/cli/commands.h"
 #include "tarn/cli/script_runner.h"
 #include "tarn/cli/shell.h"
+#include "tarn/sql/tidy_up.h"
 #include "tarn/sql/tokens.h"
 
 namespace tarn {
@@ -55,6 +56,8 @@ void RunSql(const Settings& settings, const SqlArguments& arguments) {
     RunStream(session, std::cin, options);
   }
   if (session.in_transaction()) std::println(stderr, "warning: the transaction had no COMMIT, and was rolled back");
+  std::cout.flush();
+  TidyUp(session, Pace::kNow);
 }
 
 }  // namespace

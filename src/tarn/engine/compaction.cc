@@ -16,11 +16,12 @@ namespace {
 
 class Compaction final : public Operation {
  public:
-  Compaction(ClientContext& context, const Table& table, GivesWay gives_way)
+  Compaction(ClientContext& context, const Table& table, std::string_view branch, GivesWay gives_way)
       : context_(context),
+        branch_(branch),
         gives_way_(std::move(gives_way)),
         start_(table),
-        start_snapshot_(table.metadata().snapshot(table.metadata().Head().value_or(SnapshotId()))),
+        start_snapshot_(table.metadata().snapshot(table.metadata().Head(branch_).value_or(SnapshotId()))),
         positions_(IndexThreadBytes(context)) {}
 
   void Rewrite(std::vector<FileGroup> groups, RowOrder order, int64_t target_bytes) {
@@ -32,11 +33,12 @@ class Compaction final : public Operation {
   [[nodiscard]] const std::shared_ptr<CompactionCounts>& counts() const { return counts_; }
 
   TableUpdates Prepare(const Table& base) override {
-    std::map<std::string, ScanTask> live = TasksByPath(base, base.metadata().Head());
+    std::map<std::string, ScanTask> live = TasksByPath(base, base.metadata().Head(branch_));
     AbandonGroups(base, live);
 
     // The new files are as old as the snapshot that was read, so later equality deletes reach them by themselves.
-    FileChanges changes{.summary = {{"operation", "replace"}},
+    FileChanges changes{.destination = {branch_},
+                        .summary = {{"operation", "replace"}},
                         .written = std::make_unique<PendingFiles>(base.environment().store),
                         .data_sequence_number = start_snapshot_.sequence_number};
     std::vector<ScanTask> leaving;
@@ -65,9 +67,9 @@ class Compaction final : public Operation {
   void Validate(const Table& start, const Table& latest) const override {
     if (start.metadata().format_version != latest.metadata().format_version)
       throw Error(ErrorKind::kConflict, "another commit changed the table's format version");
-    if (!SnapshotsSince(latest.metadata(), start_snapshot_.id, latest.metadata().Head()))
+    if (!SnapshotsSince(latest.metadata(), start_snapshot_.id, latest.metadata().Head(branch_)))
       throw Error(ErrorKind::kConflict, "another commit rolled back, replaced or expired the snapshot that was read");
-    CheckSchemaStillFits(kMainBranch, start.metadata(), latest.metadata());
+    CheckSchemaStillFits(branch_, start.metadata(), latest.metadata());
   }
 
   std::vector<PendingFiles*> Files() override {
@@ -98,6 +100,7 @@ class Compaction final : public Operation {
   }
 
   ClientContext& context_;
+  std::string branch_;
   GivesWay gives_way_;
   Table start_;
   const Snapshot& start_snapshot_;
@@ -111,10 +114,11 @@ class Compaction final : public Operation {
 
 std::shared_ptr<const CompactionCounts> StageCompaction(ClientContext& context, StagedTable& staged,
                                                         std::vector<FileGroup> groups, RowOrder order,
-                                                        int64_t target_bytes, GivesWay gives_way) {
+                                                        int64_t target_bytes, GivesWay gives_way,
+                                                        std::string_view branch) {
   if (staged.is_changed()) throw Error(ErrorKind::kInvalidInput, "this transaction has changed it; commit that first");
   if (groups.empty()) return std::make_shared<CompactionCounts>();
-  auto compaction = std::make_unique<Compaction>(context, staged.table(), std::move(gives_way));
+  auto compaction = std::make_unique<Compaction>(context, staged.table(), branch, std::move(gives_way));
   compaction->Rewrite(std::move(groups), std::move(order), target_bytes);
   auto counts = compaction->counts();
   staged.Stage(std::move(compaction));

@@ -23,12 +23,13 @@ struct CompactionCounts {
 /// Asked of each group before each attempt to commit: whether to leave it out.
 using GivesWay = std::function<bool(const Table& latest, const FileGroup& group)>;
 
-/// Rewrites `groups`, which are files of the head of main, and stages one `replace` snapshot.
+/// Rewrites `groups`, which are files of the head of `branch`, and stages one `replace` snapshot.
 ///
 /// If other commits come first, the rows that they deleted are deleted from the new files, in the same snapshot. A
 /// group that has lost a file is left out. The counts are those of the latest attempt to commit.
 std::shared_ptr<const CompactionCounts> StageCompaction(ClientContext& context, StagedTable& staged,
                                                         std::vector<FileGroup> groups, RowOrder order,
-                                                        int64_t target_bytes, GivesWay gives_way = nullptr);
+                                                        int64_t target_bytes, GivesWay gives_way = nullptr,
+                                                        std::string_view branch = kMainBranch);
 
 }  // namespace tarn

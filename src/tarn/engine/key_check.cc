@@ -5,6 +5,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/engine/row_keys.h"
+#include "tarn/engine/scan_statistics.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/table/changelog.h"
 #include "tarn/table/scan_planner.h"
@@ -69,7 +70,23 @@ std::optional<std::string> KeyTakenSince(ClientContext& context, const std::vect
   const auto known = TasksByPath(start, start.metadata().ParentFor(branch));
   std::vector<ScanTask> others = PlanScan(latest, latest.metadata().ParentFor(branch), {}).tasks;
   std::erase_if(others, [&](const ScanTask& task) { return known.contains(task.data.file().path); });
-  return others.empty() ? std::nullopt : RepeatedKey(context, latest, *rules, files, others, false);
+  if (others.empty()) return std::nullopt;
+  if (EstimateRows(files) <= EstimateRows(others)) return RepeatedKey(context, latest, *rules, files, others, false);
+
+  // A large write looks the few new keys up among its own, so that a retry is quick.
+  EqualityDeleteCache equality_deletes;
+  TableIndex own(context, latest, *rules, files, equality_deletes, false);
+  TableIndex arrived(context, latest, *rules, others, equality_deletes, false);
+  std::optional<std::string> key;
+  TableIndex(context, latest, *rules, others, equality_deletes, false)
+      .keys()
+      .ForAll([&](std::span<const KeyHash> hashes, std::span<const KeyIndex::Match>) {
+        if (key) return;
+        std::vector<KeyHash> shared;
+        for (const KeyIndex::Match& match : own.keys().Find(hashes)) shared.push_back(hashes[match.hash]);
+        if (const auto found = arrived.FindLive(shared); !found.empty()) key = arrived.KeyOf(found[0]);
+      });
+  return key;
 }
 
 }  // namespace tarn

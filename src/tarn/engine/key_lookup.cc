@@ -61,8 +61,8 @@ std::optional<std::vector<KeyHash>> ListedKeys(ClientContext& context, const Key
 
 }  // namespace
 
-WantedKeys::WantedKeys(const KeyRules& rules, const Schema& schema, size_t limit)
-    : row_keys_(WithoutOrder(rules), PartsOf(rules, schema)), limit_(limit) {}
+WantedKeys::WantedKeys(const KeyRules& rules, const Schema& schema, size_t limit, std::shared_ptr<KeyReads> reads)
+    : row_keys_(WithoutOrder(rules), PartsOf(rules, schema)), limit_(limit), reads_(std::move(reads)) {}
 
 void WantedKeys::Add(DataChunk& keys) {
   keys.Flatten();
@@ -73,9 +73,12 @@ void WantedKeys::Add(DataChunk& keys) {
       whole.set_index(count++, row);
   }
   if (count < keys.size()) keys.Slice(whole, count);
+  std::vector<KeyEntry> added;
+  row_keys_.Append(keys, 0, added);
+  if (reads_) reads_->Add(added);
   const std::scoped_lock lock(mutex_);
   if (entries_ && entries_->size() + count > limit_) entries_.reset();
-  if (entries_) row_keys_.Append(keys, 0, *entries_);
+  if (entries_) entries_->append_range(added);
 }
 
 std::optional<std::vector<KeyHash>> WantedKeys::Hashes() {

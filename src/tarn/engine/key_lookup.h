@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/engine/key_reads.h"
 #include "tarn/engine/row_keys.h"
 #include "tarn/engine/scan_source.h"
 #include "tarn/table/scan_planner.h"
@@ -15,8 +16,8 @@ namespace tarn {
 /// The keys on the other side of a join, outside which a scan's rows are of no use. Thread-safe.
 class WantedKeys {
  public:
-  /// It gives up past `limit` keys, where reading the table is as quick.
-  WantedKeys(const KeyRules& rules, const Schema& schema, size_t limit);
+  /// It gives up past `limit` keys, where reading the table is as quick. `reads`, if given, gets every key.
+  WantedKeys(const KeyRules& rules, const Schema& schema, size_t limit, std::shared_ptr<KeyReads> reads = nullptr);
 
   /// `keys` has a column for each part of the key. Rows with a NULL match nothing.
   void Add(DataChunk& keys);
@@ -27,6 +28,7 @@ class WantedKeys {
  private:
   RowKeys row_keys_;
   size_t limit_;
+  std::shared_ptr<KeyReads> reads_;
   std::mutex mutex_;
   std::optional<std::vector<KeyEntry>> entries_ = std::vector<KeyEntry>();
 };

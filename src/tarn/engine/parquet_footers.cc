@@ -14,16 +14,19 @@ using Footer = duckdb::shared_ptr<duckdb::ParquetFileMetadataCache>;
 
 /// The cache may take this fraction of the memory limit.
 constexpr size_t kMemoryShare = 16;
+/// A stream of commits leaves small files behind that nothing reads again, so their number is bounded too.
+constexpr size_t kMostFooters = 8192;
 
 class FooterCache final : public duckdb::ObjectCacheEntry {
  public:
-  explicit FooterCache(size_t capacity_bytes) : footers(capacity_bytes) {}
+  explicit FooterCache(size_t capacity_bytes) : footers(capacity_bytes), least_bytes(capacity_bytes / kMostFooters) {}
 
   static std::string ObjectType() { return "tarn_footers"; }
   std::string GetObjectType() override { return ObjectType(); }
   [[nodiscard]] duckdb::optional_idx GetEstimatedCacheMemory() const override { return {}; }
 
   LruCache<Footer> footers;
+  size_t least_bytes;  ///< What any footer counts for.
 };
 
 /// Takes away the annotations under which DuckDB's reader would change values: it cuts nanoseconds with a zone, and
@@ -61,8 +64,8 @@ ParquetFile OpenParquet(ClientContext& context, const Table& table, const Conten
     if (ShowAsStored(*reader->metadata))
       reader = std::make_unique<duckdb::ParquetReader>(context, info, options, reader->metadata);
     const size_t chunks = reader->GetFileMetadata()->schema.size() * (reader->NumRowGroups() + 1);
-    cache->footers.Insert(path, std::make_shared<const Footer>(reader->metadata),
-                          reader->metadata->footer_size + (chunks * sizeof(duckdb_parquet::ColumnChunk)));
+    const size_t bytes = reader->metadata->footer_size + (chunks * sizeof(duckdb_parquet::ColumnChunk));
+    cache->footers.Insert(path, std::make_shared<const Footer>(reader->metadata), std::max(bytes, cache->least_bytes));
   }
   return {std::move(input), std::move(reader)};
 }

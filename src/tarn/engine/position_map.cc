@@ -4,6 +4,7 @@
 #include <bit>
 #include <ranges>
 
+#include "tarn/base/scratch.h"
 #include "tarn/index/run_builder.h"
 
 namespace tarn {
@@ -32,7 +33,7 @@ void PositionMap::Record(const std::string& path, std::span<const int64_t> origi
 
 void PositionMap::Sort() {
   if (std::fseek(spool_.get(), 0, SEEK_SET) != 0) FailSpool();
-  RunBuilder builder(std::filesystem::temp_directory_path(), true, sort_bytes_);
+  RunBuilder builder(ScratchRoot(), true, sort_bytes_);
   std::vector<KeyEntry> entries;
   for (const auto& [number, stretch] : std::views::enumerate(stretches_)) {
     std::vector<uint64_t> origins(stretch.rows);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tarn/base/error.h"
+#include "tarn/base/scratch.h"
 #include "tarn/engine/row_hasher.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/index/run_builder.h"
@@ -61,7 +62,7 @@ void ReadCheck::CompareRows(ClientContext& context, const Table& start, const Ta
   std::erase_if(gone, [&](const ScanTask& task) { return after.contains(task.data.file().path); });
   std::erase_if(come, [&](const ScanTask& task) { return before.contains(task.data.file().path); });
 
-  RunBuilder builder(std::filesystem::temp_directory_path(), true, IndexThreadBytes(context));
+  RunBuilder builder(ScratchRoot(), true, IndexThreadBytes(context));
   std::vector<KeyEntry> entries;
   const auto add = [&](KeyHash hash, uint32_t file, int64_t value) {
     entries.push_back({hash.high, hash.low, file, value});

@@ -15,6 +15,10 @@ class ReadCheck {
  public:
   ReadCheck(ReadSet reads, std::string branch) : reads_(std::move(reads)), branch_(std::move(branch)) {}
 
+  [[nodiscard]] bool empty() const {
+    return !reads_.no_new_rows && reads_.no_new_deletes.empty() && reads_.no_new_files.empty();
+  }
+
   /// Returns whether the files leave a new doubt, which Settle must then take up.
   [[nodiscard]] bool CheckFiles(const Table& start, const Table& latest);
 

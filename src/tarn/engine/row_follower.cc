@@ -20,14 +20,18 @@ std::set<std::string> PathsOf(const std::vector<ContentFile>& files) {
 
 }  // namespace
 
-RowFollower::RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written)
+RowFollower::RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written, KeyReads* keys)
     : staged_(staged),
       written_(written),
+      keys_(keys),
       superseded_(staged.table().environment().store),
       destination_(changes.destination),
       summary_(changes.summary),
       stores_provisional_lineage_(changes.MayStoreProvisionalLineage(*staged.start())),
-      follows_own_rows_(staged.table().metadata().next_row_id != staged.start()->next_row_id),
+      // Writers of other keys may share its files. An earlier write of the transaction moves rows too, if it drops
+      // their lineage.
+      loses_track_without_rewrite_(!staged.table().metadata().schema().identifier_field_ids.empty() ||
+                                   staged.table().metadata().next_row_id != staged.start()->next_row_id),
       placed_on_(staged.start()) {
   for (const ContentFile& file : changes.added)
     (file.content == FileContent::kData ? data_files_ : unread_deletes_).push_back(file);
@@ -59,8 +63,8 @@ bool RowFollower::HasLostLineage() const {
 bool RowFollower::HasLostTrack() const {
   if (staged_.base() == placed_on_) return false;
   if (HasLostLineage()) return true;
-  // An earlier write of the transaction moves rows too, if it drops their lineage.
-  if (!follows_own_rows_ && !IsRewrittenSince(*staged_.start(), *staged_.base(), destination_.branch)) return false;
+  if (!loses_track_without_rewrite_ && !IsRewrittenSince(*staged_.start(), *staged_.base(), destination_.branch))
+    return false;
   const Tasks live = LiveTasks();
   const auto is_new = [&](const auto& set) { return set->newest_sequence_number > placed_on_->last_sequence_number; };
   return std::ranges::any_of(placed_, [&](const ScanTask& task) {
@@ -122,10 +126,13 @@ RowFollower::Rows RowFollower::Find(ClientContext& context, const std::vector<Sc
   std::vector<uint32_t> taken(moved.size());  // For the first of equal hashes: how many of them.
   size_t missing = moved.size();
   const RowHasher new_rows(context, staged_.table(), *staged_.start(), arrived);
+  Rows candidates = keys_ != nullptr && missing > 0 ? keys_->RowsIn(context, staged_.table(), arrived) : Rows();
   for (const ScanTask& task : arrived) {
     if (missing == 0) break;
+    const Positions* only = keys_ != nullptr ? &candidates[task.data.file().path] : nullptr;
+    if (only != nullptr && only->isEmpty()) continue;
     Positions positions;
-    new_rows.ForEachRow(task, nullptr, [&](KeyHash hash, uint64_t position) {
+    new_rows.ForEachRow(task, only, [&](KeyHash hash, uint64_t position) {
       const auto equal = std::ranges::equal_range(moved, hash);
       if (equal.empty() || taken[equal.begin() - moved.begin()] == equal.size()) return;
       ++taken[equal.begin() - moved.begin()];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tarn/engine/context.h"
+#include "tarn/engine/key_reads.h"
 #include "tarn/engine/scan_source.h"
 #include "tarn/format/puffin.h"
 #include "tarn/table/scan_task.h"
@@ -15,13 +16,14 @@
 
 namespace tarn {
 
-/// Makes a write again once a compaction has moved the rows that it deletes, or another commit has taken the
-/// provisional lineage that it stored. It knows rows by RowHasher, so it needs nothing from whichever engine compacted
-/// them.
+/// Makes a write again once a compaction has moved the rows that it deletes, or another commit has deleted other rows
+/// of their files or taken the provisional lineage that it stored. It knows rows by RowHasher, so it needs nothing from
+/// whichever engine compacted them.
 class RowFollower {
  public:
   /// `changes` are about to be staged on `staged`, which is not new. `written` has their files, and must outlive it.
-  RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written);
+  /// So must `keys`, which is null or has the keys of all the rows that it deletes.
+  RowFollower(const StagedTable& staged, const FileChanges& changes, PendingFiles& written, KeyReads* keys);
 
   /// Whether the changes, as it last gave them, no longer fit the staged table.
   [[nodiscard]] bool HasLostTrack() const;
@@ -42,6 +44,7 @@ class RowFollower {
 
   const StagedTable& staged_;
   PendingFiles& written_;
+  KeyReads* keys_;
   PendingFiles superseded_;  ///< Later writes of the transaction may still read them.
   Destination destination_;
   Properties summary_;
@@ -51,7 +54,7 @@ class RowFollower {
   Rows deleted_;                           ///< From `changed_`. They include rows that were deleted before.
   std::unordered_set<std::string> known_;  ///< Every data file that the table had.
   bool stores_provisional_lineage_;
-  bool follows_own_rows_;
+  bool loses_track_without_rewrite_;
 
   // Where the changes last fitted.
   MetadataPtr placed_on_;

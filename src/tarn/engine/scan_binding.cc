@@ -52,6 +52,7 @@ void ScanBinding::PushDown(const duckdb::LogicalGet& get,
     return field != nullptr && source_->screen && !source_->screen->MasksOn(*field).empty() ? nullptr : field;
   };
   pushed_down_ = true;
+  gives_row_ids_ = std::ranges::contains(get.GetColumnIds(), kFileIndexColumn, &duckdb::ColumnIndex::GetPrimaryIndex);
   columns_.clear();
   for (const duckdb::ColumnIndex& index : get.GetColumnIds()) {
     if (const Field* field = field_at(index)) columns_.push_back(field->id);
@@ -66,7 +67,7 @@ void ScanBinding::PushDown(const duckdb::LogicalGet& get,
   selectivity_.reset();
 
   // A DELETE left with no condition needs no column, and so opens no file.
-  if (std::ranges::contains(get.GetColumnIds(), kFileIndexColumn, &duckdb::ColumnIndex::GetPrimaryIndex)) {
+  if (gives_row_ids_) {
     for (size_t i = conditions.size(); i-- > 0;) {
       if (EveryRowMatches(added.children[i])) conditions.erase_at(i);
     }
@@ -127,7 +128,10 @@ duckdb::unique_ptr<duckdb::BaseStatistics> ScanBinding::Statistics(duckdb::colum
   // dimension's would make its join to a fact table, which uses only some, look far too small.
   const auto tested = selectivity().values.find(field.id);
   const double distinct = known->estimated.distinct * (tested != selectivity().values.end() ? tested->second : 1);
-  auto statistics = known->certain->ToUnique();
+  // DuckDB would filter a join's other side by the bounds, and so hide keys that a change to a keyed table looks for.
+  const bool hides_bounds = gives_row_ids_ && !source_->schema.identifier_field_ids.empty();
+  auto statistics = hides_bounds ? duckdb::BaseStatistics::CreateUnknown(known->certain->GetType()).ToUnique()
+                                 : known->certain->ToUnique();
   statistics->SetDistinctCount(static_cast<idx_t>(std::max(std::min(distinct, MatchingRows()), 1.0)));
   return statistics;
 }

@@ -27,6 +27,9 @@ class ScanBinding final : public duckdb::TableFunctionData {
   /// Leaves out the files that cannot match `conditions`. Any that every remaining row matches may be taken away.
   void PushDown(const duckdb::LogicalGet& get, duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& conditions);
 
+  /// Whether it is the scan of the rows that a statement changes.
+  [[nodiscard]] bool gives_row_ids() const { return gives_row_ids_; }
+
   /// Says that nothing above the scan uses the table's own columns, although the plan has it output them.
   void NeedOnlyRowIds() { only_row_ids_ = true; }
   [[nodiscard]] bool needs_only_row_ids() const { return only_row_ids_; }
@@ -62,6 +65,7 @@ class ScanBinding final : public duckdb::TableFunctionData {
   std::shared_ptr<WantedKeys> wanted_keys_;
   std::vector<FieldId> columns_;
   bool pushed_down_ = false;
+  bool gives_row_ids_ = false;
   bool only_row_ids_ = false;
   mutable std::shared_ptr<const ScanPlan> plan_;
   mutable std::map<FieldId, std::optional<ColumnStatistics>> statistics_;

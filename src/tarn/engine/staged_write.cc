@@ -5,6 +5,8 @@
 #include "tarn/engine/key_check.h"
 #include "tarn/engine/read_check.h"
 #include "tarn/engine/row_follower.h"
+#include "tarn/engine/table_index.h"
+#include "tarn/engine/write_turn.h"
 #include "tarn/table/table_rules.h"
 
 namespace tarn {
@@ -19,10 +21,10 @@ class GuardedWrite final : public Operation {
         is_audited_(!changes.destination.audit_id.empty()),
         terms_(std::move(terms)),
         written_(std::move(changes.written)),
-        // A statement that can be run again is, which reads less.
-        reads_(terms_.is_repeated ? ReadSet() : std::exchange(changes.reads, {}), branch_) {
-    if (!terms_.is_repeated && !staged.is_new() && !(changes.removed.empty() && changes.referenced.empty()))
-      follower_.emplace(staged, changes, *written_);
+        state_files_(staged.table().environment().store),
+        reads_(FollowsRows() ? std::exchange(changes.reads, {}) : ReadSet(), branch_) {
+    if (FollowsRows() && !staged.is_new() && !(changes.removed.empty() && changes.referenced.empty()))
+      follower_.emplace(staged, changes, *written_, reads_.empty() ? terms_.keys.get() : nullptr);
     Adopt(std::move(changes));
   }
 
@@ -33,17 +35,20 @@ class GuardedWrite final : public Operation {
       ReadOldRows(*staged_.base(), [&](ClientContext& context) { Adopt(follower_->Follow(context)); });
     TableUpdates updates = write_->Prepare(base);
     if (!keyed_files_.empty()) CheckKeysAreFree(base, updates);
-    if (terms_.state && !is_audited_)
-      updates.emplace_back(SetProperties{{{TableState::PropertyFor(branch_), terms_.state->ToJson()}}});
+    if (!terms_.state.empty()) AddState(base, updates);
     return updates;
   }
 
   void Validate(const Table& start, const Table& latest) const override {
+    WriteTurns::Of(context_).LostRace(context_, latest);
     if (!SameRules(start.metadata(), latest.metadata()))
       throw Error(ErrorKind::kConflict, "another commit changed the table's key, merge rules or constraints");
-    if (terms_.stands_alone && !HasSameRows(latest.metadata()))
-      throw Error(ErrorKind::kConflict, "another commit changed the table's rows");
     write_->Validate(start, latest);
+    if (!terms_.state.empty())
+      ReadOldRows(latest.metadata(), [&](ClientContext&) { terms_.state.Validate(branch_, start, latest); });
+    if (terms_.keys)
+      ReadOldRows(latest.metadata(),
+                  [&](ClientContext& context) { terms_.keys->Check(context, branch_, start, latest); });
     if (reads_.CheckFiles(start, latest))
       ReadOldRows(latest.metadata(), [&](ClientContext& context) { reads_.Settle(context, start, latest); });
   }
@@ -51,10 +56,28 @@ class GuardedWrite final : public Operation {
   std::vector<PendingFiles*> Files() override {
     std::vector<PendingFiles*> files = write_->Files();
     files.push_back(written_.get());
+    files.push_back(&state_files_);
     return files;
   }
 
  private:
+  /// Following rows without their keys reads whole files, so it is cheaper to run a statement again where that can be.
+  [[nodiscard]] bool FollowsRows() const { return !terms_.is_repeated || terms_.keys; }
+
+  /// Puts the branch's state, with this write's change, in the new snapshot's summary and in the table's copy.
+  void AddState(const Table& base, TableUpdates& updates) {
+    if (const TableState found = TableState::Of(base.metadata(), branch_); found != found_state_) {
+      state_files_.Discard();
+      state_json_ = terms_.state.ApplyTo(found, base, MarksOf(context_, base), state_files_).ToJson();
+      found_state_ = found;
+    }
+    Snapshot& snapshot = std::get<AddSnapshot>(updates.front()).snapshot;
+    Properties summary = *snapshot.summary;
+    summary[std::string(TableState::kKey)] = state_json_;
+    snapshot.summary = SharedSummary(std::move(summary));
+    if (!is_audited_) updates.emplace_back(SetProperties{{{TableState::PropertyFor(branch_), state_json_}}});
+  }
+
   [[nodiscard]] bool HasSameRows(const TableMetadata& latest) const {
     return HaveSameRows(latest, staged_.start()->ParentFor(branch_), latest.ParentFor(branch_));
   }
@@ -82,7 +105,7 @@ class GuardedWrite final : public Operation {
     std::optional<std::string> key;
     ReadOldRows(*latest, [&](ClientContext& context) {
       key = KeyTakenSince(context, keyed_files_, branch_, base.With(staged_.start()), base.With(latest));
-      if (!key || terms_.is_repeated || !IsRewrittenSince(*staged_.start(), *latest, branch_)) return;
+      if (!key || !FollowsRows() || !IsRewrittenSince(*staged_.start(), *latest, branch_)) return;
       // The row that has it may be a compacted one that this transaction deletes.
       const Table after = base.With(std::make_shared<const TableMetadata>(
           ApplyUpdates(&base.metadata(), "", updates, base.environment().clock.NowMs())));
@@ -98,6 +121,9 @@ class GuardedWrite final : public Operation {
   bool is_audited_;
   WriteTerms terms_;
   std::unique_ptr<PendingFiles> written_;
+  PendingFiles state_files_;
+  std::optional<TableState> found_state_;  ///< What `state_json_` was made from.
+  std::string state_json_;
   mutable ReadCheck reads_;  ///< Empty if `write_` has them.
   std::optional<RowFollower> follower_;
   std::unique_ptr<WriteSnapshot> write_;
@@ -109,7 +135,6 @@ class GuardedWrite final : public Operation {
 void StageWrite(ClientContext& context, StagedTable& staged, FileChanges changes, WriteTerms terms) {
   const auto before = staged.table().metadata().ParentFor(changes.destination.branch);
   const bool checks_keys = terms.checks_keys;
-  if (terms.state) changes.summary[std::string(TableState::kKey)] = terms.state->ToJson();
   auto owned = std::make_unique<GuardedWrite>(context, staged, std::move(changes), std::move(terms));
   GuardedWrite& write = *owned;
   staged.Stage(std::move(owned));

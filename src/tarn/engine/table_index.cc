@@ -1,6 +1,7 @@
 #include "tarn/engine/table_index.h"
 
 #include <cstdlib>
+#include <fstream>
 #include <ranges>
 
 #include "tarn/base/format.h"
@@ -19,6 +20,27 @@ std::vector<const ContentFile*> FilesOf(std::span<const ScanTask> tasks) {
   return {std::from_range, tasks | std::views::transform([](const ScanTask& task) { return &task.data.file(); })};
 }
 
+/// No process hears of every drop of a table, so an index goes once it has long been unused. The first use of a folder
+/// in a day looks for those among its neighbours.
+void NoteUse(const fs::path& folder) {
+  constexpr std::chrono::days kUnusedTime{30};
+  constexpr const char* kMarker = "last-used";
+  const auto now = fs::file_time_type::clock::now();
+  std::error_code harmless;
+  if (fs::last_write_time(folder / kMarker, harmless) > now - std::chrono::days(1)) return;
+  fs::create_directories(folder, harmless);
+  std::ofstream(folder / kMarker).put('\n');
+  for (const fs::directory_entry& other : fs::directory_iterator(folder.parent_path(), harmless)) {
+    const std::string name = other.path().filename();
+    if (name.size() != folder.filename().native().size() ||
+        name.find_first_not_of("0123456789abcdef") != std::string::npos)
+      continue;
+    if (std::max(other.last_write_time(harmless), fs::last_write_time(other.path() / kMarker, harmless)) <
+        now - kUnusedTime)
+      fs::remove_all(other, harmless);
+  }
+}
+
 }  // namespace
 
 // Other engines' removal of orphan files spares a folder whose name starts with an underscore.
@@ -32,7 +54,9 @@ fs::path IndexFolder(ClientContext& context, const Table& table) {
     const char* home = std::getenv("HOME");             // NOLINT(concurrency-mt-unsafe)
     root = (cache != nullptr ? fs::path(cache) : fs::path(home != nullptr ? home : ".") / ".cache") / "tarn/index";
   }
-  return root / Format("{:016x}", KeyHash::Of(table.metadata().uuid + table.metadata().location, 0).high);
+  fs::path folder = root / Format("{:016x}", KeyHash::Of(table.metadata().uuid + table.metadata().location, 0).high);
+  NoteUse(folder);
+  return folder;
 }
 
 size_t IndexThreadBytes(ClientContext& context) {

@@ -116,11 +116,15 @@ void TableMutation::DeleteRows(FileChanges& changes) {
 }
 
 ReadSet TableMutation::Reads(const FileChanges& changes) const {
-  ReadSet reads{.rows = source_->files.ScannedRows()};
-  if (settings_->isolation.Is(source_->table.metadata().properties, "serializable")) reads.no_new_rows = reads.rows;
-  if (settings_ != &property::kDelete) {
-    reads.no_new_deletes = source_->files.Files();
-    return reads;
+  ReadSet reads;
+  if (reads_by_key_ && !CopiesOnWrite()) return reads;
+  if (!reads_by_key_) {
+    reads.rows = source_->files.ScannedRows();
+    if (settings_->isolation.Is(source_->table.metadata().properties, "serializable")) reads.no_new_rows = reads.rows;
+    if (settings_ != &property::kDelete) {
+      reads.no_new_deletes = source_->files.Files();
+      return reads;
+    }
   }
   // A DELETE cares only for the files that it changes: a row that it left alone may go without harm.
   reads.no_new_deletes = changes.referenced;

@@ -42,6 +42,10 @@ class TableMutation {
   void ReadRows(const RowSet& rows, const std::vector<Field>& fields,
                 const std::function<void(DataChunk&)>& visit) const;
 
+  /// Says that the caller checks the keys that it has read, so that Finish() asks only that no file whose other rows it
+  /// has copied loses one.
+  void ReadsByKey() { reads_by_key_ = true; }
+
   /// Writes the remaining files.
   [[nodiscard]] FileChanges Finish();
 
@@ -60,6 +64,7 @@ class TableMutation {
   std::unique_ptr<WriteSink> sink_;
   RowSet deleted_;
   MetadataPtr committed_;
+  bool reads_by_key_ = false;
 };
 
 }  // namespace tarn

@@ -6,6 +6,7 @@
 #include "tarn/base/error.h"
 #include "tarn/engine/file_scan.h"
 #include "tarn/engine/row_bytes.h"
+#include "tarn/engine/row_checks.h"
 #include "tarn/engine/row_merger.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/engine/table_mutation.h"
@@ -43,19 +44,28 @@ class Upsert::Batch {
         source_(std::make_shared<ScanSource>(upsert.staged_.table(),
                                              upsert.staged_.table().metadata().ParentFor(upsert.destination_.branch),
                                              upsert.staged_.table().metadata().current_schema_id)),
-        mutation_(upsert.context_, source_, upsert.rules_ ? &property::kMerge : nullptr) {}
+        mutation_(upsert.context_, source_, upsert.rules_ ? &property::kMerge : nullptr) {
+    if (upsert.on_reject) checks_ = std::make_unique<RowChecks>(upsert.context_, upsert.staged_, upsert.fields_);
+  }
 
+  /// Gives nothing if it rejects a record.
   FileChanges Run(const TableState& state) && {
     if (!upsert_.rules_) {
+      if (RejectsAsGiven()) return {};
       WriteAsGiven({std::from_range, std::views::iota(duckdb::sel_t{0}, static_cast<duckdb::sel_t>(rows_.size()))});
     } else if (rows_.size() > 0) {
       RowMerger merger(upsert_.context_, *upsert_.rules_, upsert_.fields_, upsert_.given_);
-      Decide(*upsert_.rules_, state, !merger.old_columns().empty());
+      const bool folds = !merger.old_columns().empty();
+      const bool are_whole = !folds && upsert_.kept_.empty();
+      if (are_whole && RejectsAsGiven()) return {};
+      Decide(*upsert_.rules_, state, folds);
       ReadBases(merger.old_columns());
+      FillKeptValues();
+      if (checks_ && !are_whole && (folds ? RejectsMerged(merger) : RejectsAsGiven())) return {};
       WriteMerged(merger);
     }
+    mutation_.ReadsByKey();
     FileChanges changes = mutation_.Finish();
-    changes.reads = {};
     if (duplicates_ > 0) changes.summary["tarn.replaced-duplicates"] = std::to_string(duplicates_);
     upsert_.counts_.duplicates += duplicates_;
     return changes;
@@ -77,6 +87,7 @@ class Upsert::Batch {
   void Decide(const KeyRules& rules, const TableState& state, bool folds) {
     std::vector<KeyEntry> records;
     RowKeys(rules, upsert_.fields_).Append(rows_, 0, records);
+    upsert_.keys_->Add(records);
     SortEntries(records);
     auto groups =
         records | std::views::chunk_by([](const KeyEntry& a, const KeyEntry& b) { return a.hash() == b.hash(); });
@@ -111,15 +122,22 @@ class Upsert::Batch {
     bool keeps_base = folds && !rows.empty();
     bool changes = false;
     if (keeps_base) steps_.push_back(0);
+    const Match* stored = rows.empty() ? nullptr : &*newest;
+    std::optional<uint32_t> previous;
     for (const KeyEntry& record : records) {
       const bool deletes = upsert_.deletes_[record.row] != 0;
       // A deletion may carry the key alone, and a partial update may leave out the ordering column.
-      const bool is_unordered = record.value == INT64_MIN && (deletes || (rules.partial && (steps_.size() > first)));
+      const bool keeps_order = upsert_.order_column_ && kept_.Keeps(record.row, *upsert_.order_column_);
+      const bool is_unordered =
+          record.value == INT64_MIN && (deletes || keeps_order || (rules.partial && (steps_.size() > first)));
       if (record.value < order && !is_unordered) {
         ++upsert_.counts_.late;
         continue;
       }
-      order = std::max(order, record.value);
+      if (!keeps_order) order = std::max(order, record.value);
+      if (keeps_order && !previous && stored == nullptr) order = INT64_MIN;
+      kept_.Follow(record.row, previous, std::exchange(stored, nullptr));
+      previous = deletes ? std::nullopt : std::optional(record.row);
       changes = true;
       keeps_base &= !deletes;
       if (deletes || !folds) steps_.resize(first);
@@ -138,15 +156,26 @@ class Upsert::Batch {
     return true;
   }
 
-  /// Adds the rows of `bases_` to `rows_`, with NULL in all but `columns`.
   void ReadBases(const std::vector<size_t>& columns) {
-    std::ranges::sort(bases_, {}, [](const Base& base) { return std::pair(base.match.file, base.match.position); });
-    std::vector<Match> matches;
-    for (const Base& base : bases_) {
-      steps_[base.step] = rows_.size() + matches.size();
-      matches.push_back(base.match);
-    }
-    if (matches.empty()) return;
+    const std::vector<Match> matches(std::from_range, bases_ | std::views::transform(&Base::match));
+    for (const auto& [base, place] : std::views::zip(bases_, ReadStored(matches, columns))) steps_[base.step] = place;
+  }
+
+  void FillKeptValues() {
+    const auto [matches, columns] = kept_.Wanted();
+    const idx_t first = rows_.size();
+    const std::vector<duckdb::sel_t> places = ReadStored(matches, columns);
+    if (!matches.empty()) upsert_.kept_bytes_ = RowBytes(rows_, first) / matches.size();
+    upsert_.counts_.incomplete += kept_.Fill(rows_, places, upsert_.order_column_);
+  }
+
+  /// Adds distinct rows of the table to `rows_`, with NULL in all but `columns`. Returns the place of each.
+  std::vector<duckdb::sel_t> ReadStored(std::span<const Match> matches, const std::vector<size_t>& columns) {
+    std::vector<duckdb::sel_t> places(matches.size());
+    if (matches.empty()) return places;
+    std::vector<size_t> sorted(std::from_range, std::views::iota(size_t{0}, matches.size()));
+    std::ranges::sort(sorted, {}, [&](size_t i) { return std::pair(matches[i].file, matches[i].position); });
+    for (duckdb::sel_t place = rows_.size(); const size_t i : sorted) places[i] = place++;
     std::vector<ScanColumn> wanted;
     wanted.reserve(columns.size());
     for (const size_t column : columns) wanted.push_back({upsert_.fields_[column]});
@@ -164,6 +193,52 @@ class Upsert::Batch {
                     rows_.Append(whole, true);
                   });
     }
+    return places;
+  }
+
+  /// Checks each record as a row, and returns whether it has rejected any.
+  bool RejectsAsGiven() {
+    if (!checks_) return false;
+    std::vector<duckdb::sel_t> places;
+    for (duckdb::sel_t place = 0; place < upsert_.deletes_.size(); ++place) {
+      if (upsert_.deletes_[place] == 0 && !kept_.IsDropped(place)) places.push_back(place);
+    }
+    for (const auto part : std::span(places) | std::views::chunk(STANDARD_VECTOR_SIZE)) {
+      for (auto& [row, cause] : checks_->Faults(*Pick(rows_, part))) upsert_.rejected_[part[row]] = std::move(cause);
+    }
+    return !upsert_.rejected_.empty();
+  }
+
+  /// The same for the row after each step of each fold. A key whose record is rejected goes on from the row it had.
+  bool RejectsMerged(RowMerger& merger) {
+    std::vector<Fold> folds = folds_;
+    std::ranges::sort(folds, std::greater(), &Fold::count);
+    for (std::span<const Fold> going : std::span(folds) | std::views::chunk(STANDARD_VECTOR_SIZE)) {
+      std::unique_ptr<DataChunk> current;
+      std::vector<bool> has_row(going.size());
+      for (size_t step = 0; !going.empty(); ++step) {
+        std::vector<duckdb::sel_t> places;
+        for (const Fold& fold : going) places.push_back(steps_[fold.first + step]);
+        // For each key it has the record, and after the first step the merged row and then the last one.
+        const auto choices = Pick(rows_, places);
+        if (current) {
+          choices->Append(*merger.Merge(*current, *choices, going.size()), true);
+          choices->Append(*current, true);
+        }
+        std::vector<duckdb::sel_t> chosen(going.size());
+        for (size_t i = 0; i < going.size(); ++i) chosen[i] = has_row[i] ? going.size() + i : i;
+        const auto faults = checks_->Faults(*Pick(*choices, chosen));
+        for (size_t i = 0; i < going.size(); ++i) {
+          const bool is_rejected = faults.contains(i) && places[i] < upsert_.deletes_.size();
+          if (is_rejected) upsert_.rejected_[places[i]] = faults.at(i);
+          if (is_rejected && has_row[i]) chosen[i] += going.size();
+          has_row[i] = has_row[i] || !is_rejected;
+        }
+        current = Pick(*choices, chosen);
+        while (!going.empty() && going.back().count == step + 1) going = going.first(going.size() - 1);
+      }
+    }
+    return !upsert_.rejected_.empty();
   }
 
   void Write(DataChunk& rows) {
@@ -209,11 +284,13 @@ class Upsert::Batch {
   std::vector<KeyEntry>& marks_;
   std::shared_ptr<ScanSource> source_;
   TableMutation mutation_;
+  std::unique_ptr<RowChecks> checks_;
   int64_t now_ms_ = source_->table.environment().clock.NowMs();
   std::vector<ScanTask> tasks_;
   std::vector<duckdb::sel_t> steps_;  ///< Places in `rows_`.
   std::vector<Fold> folds_;
   std::vector<Base> bases_;
+  KeptValues kept_{upsert_.kept_, rows_.size()};
   int64_t duplicates_ = 0;
 };
 
@@ -226,16 +303,20 @@ Upsert::Upsert(ClientContext& context, StagedTable& staged, Destination destinat
       rules_(KeyRules::Of(staged.table().metadata())),
       fields_(WrittenFields(staged.table().metadata(), rules_.has_value())),
       most_bytes_(std::min(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory() / kMemoryShare, kMostBytes)),
+      keys_(rules_ ? std::make_shared<KeyReads>(context) : nullptr),
       rows_(std::make_unique<DataChunk>()) {
   if (rules_) rules_->partial |= partial;
+  if (rules_ && rules_->order) order_column_ = std::ranges::find(fields_, *rules_->order, &Field::id) - fields_.begin();
   rows_->Initialize(context, ToDuckTypes(fields_));
 }
 
-void Upsert::Append(DataChunk& records, std::span<const uint8_t> deletes) {
+void Upsert::Append(DataChunk& records, std::span<const uint8_t> deletes, std::span<const uint64_t> origins,
+                    std::vector<KeptColumns> kept) {
   if (!rules_ && std::ranges::contains(deletes, 1))
     throw Error(ErrorKind::kInvalidInput, "table {} has no key, so a record cannot delete a row; give it a PRIMARY KEY",
                 staged_.table().name());
-  if (bytes_ > most_bytes_) Flush({});
+  const bool starts_with_move = !kept.empty() && kept[0].record == 0 && kept[0].has_moved;
+  if (bytes_ > most_bytes_ && !starts_with_move) Flush({});
   DataChunk whole;
   for (size_t i = 0; i < fields_.size(); ++i) {
     if (i < given_.size())
@@ -250,32 +331,64 @@ void Upsert::Append(DataChunk& records, std::span<const uint8_t> deletes) {
   bytes_ += records.size() * kBookkeepingBytesPerRow;
   deletes_.append_range(deletes);
   deletes_.resize(rows_->size());
+  for (KeptColumns& record : kept) {
+    record.record += first;
+    if (record.columns.size() > 1 || record.columns[0] != order_column_) bytes_ += kept_bytes_;
+    kept_.push_back(std::move(record));
+  }
+  if (!on_reject) return;
+  origins_.append_range(origins);
+  origins_.resize(rows_->size());
+}
+
+void Upsert::DropRejected() {
+  std::vector<duckdb::sel_t> left;
+  for (size_t place = 0; place < deletes_.size(); ++place) {
+    if (const auto rejected = rejected_.find(place); rejected != rejected_.end()) {
+      on_reject(origins_[place], *rows_, place, rejected->second);
+      continue;
+    }
+    deletes_[left.size()] = deletes_[place];
+    origins_[left.size()] = origins_[place];
+    left.push_back(place);
+  }
+  std::erase_if(kept_, [&](const KeptColumns& kept) { return rejected_.contains(kept.record); });
+  for (KeptColumns& kept : kept_) kept.record = std::ranges::lower_bound(left, kept.record) - left.begin();
+  auto rows = std::make_unique<DataChunk>();
+  rows->Initialize(context_, ToDuckTypes(fields_));
+  SelectionVector selected(left.data());
+  if (!left.empty()) rows->Append(*rows_, true, &selected, left.size());
+  rows_ = std::move(rows);
+  deletes_.resize(left.size());
+  origins_.resize(left.size());
+  rejected_.clear();
 }
 
 void Upsert::Flush(SourceProgress progress) {
   const Table table = staged_.table();
   const TableState before = TableState::Of(table.metadata(), destination_.branch);
-  FileChanges changes = WithContext([&] { return "cannot upsert into table " + table.name(); },
-                                    [&] { return Batch(*this, progress.marks).Run(before); });
+  std::vector<KeyEntry> marks;
+  FileChanges changes;
+  for (const UpsertCounts counted = counts_;; counts_ = counted, marks.clear()) {
+    changes = WithContext([&] { return "cannot upsert into table " + table.name(); },
+                          [&] { return Batch(*this, marks).Run(before); });
+    if (rejected_.empty()) break;
+    DropRejected();
+  }
   changes.destination = destination_;
 
-  TableState state = before;
-  for (const auto& [source, offset] : progress.offsets) state.offsets[source] = offset;
-  if (!progress.marks.empty()) {
-    const MarkStore store = MarksOf(context_, table);
-    RunBuilder builder(store.folder(), true, IndexThreadBytes(context_));
-    builder.Offer(progress.marks, true);
-    store.Add(state, builder.Finish({}, ""), *changes.written);
-  }
-  if (!changes.added.empty() || !changes.removed.empty() || state != before)
+  StateChange state{.files = std::move(progress.files)};
+  if (!std::ranges::includes(before.offsets, progress.offsets)) state.offsets = std::move(progress.offsets);
+  if (!marks.empty()) (state.marks = std::make_shared<EntrySet>(IndexThreadBytes(context_)))->Add(marks);
+  if (!changes.added.empty() || !changes.removed.empty() || !state.empty())
     StageWrite(context_, staged_, std::move(changes),
-               {.stands_alone = rules_ || state != before,
-                .state = state != before ? std::optional(state) : std::nullopt,
-                .is_repeated = is_repeated});
+               {.keys = keys_, .state = std::move(state), .is_repeated = is_repeated});
 
   rows_ = std::make_unique<DataChunk>();
   rows_->Initialize(context_, ToDuckTypes(fields_));
   deletes_.clear();
+  origins_.clear();
+  kept_.clear();
   bytes_ = 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/format/retention.h"
 
 namespace tarn {
 namespace {
@@ -35,6 +36,7 @@ MetricsMode ParseMetricsMode(const Properties::value_type& entry) {
 int64_t NumberProperty::Get(const Properties& properties) const {
   const auto found = properties.find(key);
   if (found == properties.end()) return fallback;
+  if (key == property::kSnapshotAgeMs.key && EqualsIgnoringCase(Trim(found->second), kForever)) return INT64_MAX;
   const auto value = ParseNumber<int64_t>(Trim(found->second));
   if (!value || *value < minimum) Refuse(*found, Format("a whole number of at least {}", minimum));
   return *value;
@@ -60,16 +62,16 @@ MetricsMode MetricsModeFor(const Properties& properties, const std::string& colu
 void CheckProperties(const Properties& properties) {
   using namespace property;
   for (const NumberProperty& number :
-       {kTargetFileBytes,  kRowGroupBytes,    kRowGroupRows,     kPageBytes,     kDictionaryBytes,
-        kCompressionLevel, kMetricsColumns,   kPreviousVersions, kCommitRetries, kCommitMinWaitMs,
-        kCommitMaxWaitMs,  kManifestsToMerge, kManifestBytes,    kSnapshotAgeMs, kSnapshotsToKeep,
-        kRefAgeMs,         kDeletedPercent,   kQuietMs,          kGraceMs,       kSparkBytes}) {
+       {kTargetFileBytes, kRowGroupBytes,    kRowGroupRows,    kPageBytes,       kDictionaryBytes, kCompressionLevel,
+        kMetricsColumns,  kPreviousVersions, kCommitRetries,   kCommitMinWaitMs, kCommitMaxWaitMs, kManifestsToMerge,
+        kManifestBytes,   kSnapshotAgeMs,    kSnapshotsToKeep, kRefAgeMs,        kDeletedPercent,  kQuietMs,
+        kGraceMs,         kSparkBytes,       kListedSnapshots}) {
     std::ignore = number.Get(properties);
   }
   for (const ChoiceProperty& choice :
        {kCompressionCodec, kMetadataCodec, kDeleteOldMetadata, kMergeManifests, kWriteAuditPublish, kCollectGarbage,
-        kPublish, kAutoCompact, kDelete.mode, kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode,
-        kMerge.isolation}) {
+        kPublish, kAutoCompact, kRemoveOrphans, kPurgeDropped, kDelete.mode, kDelete.isolation, kUpdate.mode,
+        kUpdate.isolation, kMerge.mode, kMerge.isolation}) {
     std::ignore = choice.Get(properties);
   }
   for (const auto& entry : properties) {
@@ -82,9 +84,9 @@ void CheckProperties(const Properties& properties) {
                   "table property '{}' is not supported: the catalog chooses where a table's files go", key);
     }
     if (key.starts_with("tarn.maintenance.") &&
-        !std::ranges::contains(
-            std::array{kAutoCompact.key, kClusterBy, kDeletedPercent.key, kQuietMs.key, kGraceMs.key, kSparkBytes.key},
-            key))
+        !std::ranges::contains(std::array{kAutoCompact.key, kClusterBy, kDeletedPercent.key, kQuietMs.key, kGraceMs.key,
+                                          kSparkBytes.key, kRemoveOrphans.key, kPurgeDropped.key, kListedSnapshots.key},
+                               key))
       throw Error(ErrorKind::kInvalidInput, "there is no property '{}'; docs/maintenance.md lists those of upkeep",
                   key);
     if (key.starts_with("encryption.")) {

@@ -50,7 +50,18 @@ std::string_view Snapshot::Summary(std::string_view key) const {
 const Schema& TableMetadata::schema(SchemaId id) const { return Require(schemas, id, "schema"); }
 const PartitionSpec& TableMetadata::spec(SpecId id) const { return Require(specs, id, "partition spec"); }
 const SortOrder& TableMetadata::sort_order(SortOrderId id) const { return Require(sort_orders, id, "sort order"); }
-const Snapshot& TableMetadata::snapshot(SnapshotId id) const { return Require(snapshots, id, "snapshot"); }
+
+const Snapshot& TableMetadata::snapshot(SnapshotId id) const {
+  // Whoever walks a long history asks for one snapshot after another, so the search spreads from the last one found.
+  thread_local size_t last = 0;
+  const size_t start = std::min(last, snapshots.size());
+  for (size_t distance = 0; distance < snapshots.size(); ++distance) {
+    for (const size_t i : {start + distance, start - distance - 1}) {
+      if (i < snapshots.size() && snapshots[i].id == id) return snapshots[last = i];
+    }
+  }
+  throw Error(ErrorKind::kNotFound, "there is no snapshot {}", id);
+}
 
 std::optional<SnapshotId> TableMetadata::Head(std::string_view ref) const {
   const auto found = refs.find(ref);

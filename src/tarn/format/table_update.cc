@@ -5,6 +5,9 @@
 #include <set>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/format/retention.h"
+#include "tarn/format/snapshot_state.h"
 
 namespace tarn {
 namespace {
@@ -141,7 +144,7 @@ class Applier {
   void operator()(const RemoveSnapshots& update) {
     const std::set<SnapshotId> ids(std::from_range, update.ids);
     const auto is_removed = [&](const auto& item) { return ids.contains(item.snapshot_id); };
-    std::erase_if(table_.snapshots, [&](const Snapshot& snapshot) { return ids.contains(snapshot.id); });
+    TakeSnapshots(table_.snapshots, ids);
     removed_snapshots_.insert_range(ids);
     std::erase_if(table_.statistics, is_removed);
     std::erase_if(table_.partition_statistics, is_removed);
@@ -168,12 +171,17 @@ class Applier {
   }
 
   void operator()(const SetProperties& update) {
-    for (const auto& [key, value] : update.properties) table_.properties[key] = value;
+    if (update.properties.contains(property::kSnapshotAgeMs.key)) StopInheritingRetention();
+    for (const auto& [key, value] : update.properties) {
+      const bool is_forever = key == property::kSnapshotAgeMs.key && EqualsIgnoringCase(Trim(value), kForever);
+      table_.properties[key] = is_forever ? std::to_string(INT64_MAX) : value;
+    }
     erases_log_ |= update.properties.contains(property::kLastErasure);
   }
 
   void operator()(const RemoveProperties& update) {
     for (const std::string& key : update.keys) table_.properties.erase(key);
+    if (std::ranges::contains(update.keys, property::kSnapshotAgeMs.key)) StopInheritingRetention();
   }
 
   TableMetadata Finish(const TableMetadata* base, const std::string& base_file) && {
@@ -205,12 +213,25 @@ class Applier {
       log.push_back({base->last_updated_ms, base_file});
       log.erase(log.begin(), log.end() - std::min(std::ssize(log), property::kPreviousVersions.Get(table_.properties)));
     }
+    if (base != nullptr) DropStaleStates(*base);
     if (erases_log_) table_.metadata_log.clear();
     table_.last_updated_ms = now_ms_;
     return std::move(table_);
   }
 
  private:
+  void StopInheritingRetention() { table_.properties.erase(std::string(property::kInheritsRetention)); }
+
+  /// A property has a copy of each branch's state. It goes with the branch, or with a rollback to before any state.
+  void DropStaleStates(const TableMetadata& base) {
+    for (const auto& [name, ref] : base.refs) {
+      const auto head = table_.Head(name);
+      if (head == ref.snapshot_id || (head && added_snapshots_.contains(*head))) continue;
+      if (!head || (HasState(base, ref.snapshot_id) && !HasState(table_, head)))
+        table_.properties.erase(name == kMainBranch ? std::string(kStateKey) : Format("{}.{}", kStateKey, name));
+    }
+  }
+
   TableMetadata table_;
   bool is_new_;
   int64_t now_ms_;

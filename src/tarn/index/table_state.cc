@@ -13,8 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kVersion = 1;
+using Kind = StateFile::Kind;
+
+/// Version 2 adds file records. A state with none is written as version 1.
+constexpr int kVersion = 2;
 constexpr int64_t kMinuteMs = 60'000;
+
+const char* MemberFor(Kind kind) { return kind == Kind::kMarks ? "marks" : "files"; }
 
 void Stream(InputFile& input, const std::function<void(std::string_view)>& write) {
   constexpr uint64_t kPieceBytes = 8 << 20;
@@ -30,9 +35,13 @@ void Stream(InputFile& input, const std::function<void(std::string_view)>& write
 
 TableState TableState::Parse(std::string_view text) {
   return ReadJson(text, [](const Json& json) {
-    if (json.at("version") != kVersion) throw Error(ErrorKind::kUnsupported, "a newer Tarn wrote it; upgrade Tarn");
+    if (json.at("version").get<int>() > kVersion)
+      throw Error(ErrorKind::kUnsupported, "a newer Tarn wrote it; upgrade Tarn");
     TableState state{PropertiesFromJson(json, "offsets")};
-    ForEachItem(json, "marks", [&](const Json& file) { state.marks.push_back({file.at("path"), file.at("entries")}); });
+    for (const Kind kind : {Kind::kMarks, Kind::kFileRecords}) {
+      ForEachItem(json, MemberFor(kind),
+                  [&](const Json& file) { state.files.push_back({file.at("path"), file.at("entries"), kind}); });
+    }
     return state;
   });
 }
@@ -61,22 +70,38 @@ TableState TableState::Of(const TableMetadata& table, std::string_view branch) {
 }
 
 std::string TableState::ToJson() const {
-  Json json = {{"version", kVersion}, {"offsets", offsets}};
-  for (const MarkFile& file : marks) json["marks"].push_back({{"path", file.path}, {"entries", file.entries}});
+  Json json = {{"version", FilesOf(Kind::kFileRecords).empty() ? 1 : kVersion}, {"offsets", offsets}};
+  for (const Kind kind : {Kind::kMarks, Kind::kFileRecords}) {
+    for (const StateFile& file : FilesOf(kind))
+      json[MemberFor(kind)].push_back({{"path", file.path}, {"entries", file.entries}});
+  }
   return json.dump();
 }
 
-KeyEntry Mark(KeyHash hash, int64_t value, std::optional<int64_t> until_ms) {
-  return {hash.high, hash.low,
-          until_ms ? static_cast<uint32_t>(std::min<int64_t>((*until_ms / kMinuteMs) + 1, UINT32_MAX)) : UINT32_MAX,
-          value};
+std::vector<StateFile> TableState::FilesOf(Kind kind) const {
+  std::vector<StateFile> chosen = files;
+  std::erase_if(chosen, [&](const StateFile& file) { return file.kind != kind; });
+  return chosen;
 }
 
-fs::path MarkStore::CopyOf(const TableState::MarkFile& file) const {
+std::vector<StateFile> TableState::TakeSmallFiles(Kind kind, uint64_t entries) {
+  std::vector<StateFile> taken;
+  for (auto left = FilesOf(kind); !left.empty() && left.back().entries <= 2 * entries; left.pop_back()) {
+    entries += taken.emplace_back(left.back()).entries;
+    std::erase(files, left.back());
+  }
+  return taken;
+}
+
+KeyEntry Mark(KeyHash hash, int64_t value, int64_t until_ms) {
+  return {hash.high, hash.low, static_cast<uint32_t>(std::min<int64_t>((until_ms / kMinuteMs) + 1, UINT32_MAX)), value};
+}
+
+fs::path MarkStore::CopyOf(const StateFile& file) const {
   return folder_ / Format("{:016x}.marks", KeyHash::Of(file.path, 0).high);
 }
 
-RunPtr MarkStore::Open(const TableState::MarkFile& file) const {
+RunPtr MarkStore::Open(const StateFile& file) const {
   try {
     return std::make_shared<const KeyRun>(CopyOf(file));
   } catch (const Error& error) {
@@ -111,7 +136,7 @@ std::vector<int64_t> MarkStore::Find(const TableState& state, std::span<const Ke
   const int64_t minute = table_.environment().clock.NowMs() / kMinuteMs;
   std::vector<int64_t> values(hashes.size(), INT64_MIN);
   Refetching([&] {
-    for (const TableState::MarkFile& file : state.marks) {
+    for (const StateFile& file : state.FilesOf(Kind::kMarks)) {
       Open(file)->Find(hashes, [&](size_t hash, const KeyEntry& mark) {
         if (std::cmp_greater(mark.row, minute)) values[hash] = std::max(values[hash], mark.value);
       });
@@ -121,16 +146,12 @@ std::vector<int64_t> MarkStore::Find(const TableState& state, std::span<const Ke
 }
 
 void MarkStore::Add(TableState& state, const RunPtr& added, PendingFiles& output) const {
-  std::vector<TableState::MarkFile> replaced;
-  for (uint64_t entries = added->size(); !state.marks.empty() && state.marks.back().entries <= 2 * entries;
-       state.marks.pop_back())
-    entries += replaced.emplace_back(state.marks.back()).entries;
-
+  const std::vector<StateFile> replaced = state.TakeSmallFiles(Kind::kMarks, added->size());
   const int64_t minute = table_.environment().clock.NowMs() / kMinuteMs;
   RunPtr merged;
   Refetching([&] {
     std::vector<RunPtr> runs = {added};
-    for (const TableState::MarkFile& file : replaced) runs.push_back(Open(file));
+    for (const StateFile& file : replaced) runs.push_back(Open(file));
     RunWriter writer(folder_, true);
     std::optional<KeyEntry> best;
     MergeRuns(runs, [&](size_t, const KeyEntry& mark) {
@@ -147,8 +168,21 @@ void MarkStore::Add(TableState& state, const RunPtr& added, PendingFiles& output
   const auto copy = output.Create(file);
   Stream(*LocalStore().Open(Location(merged->file().native())), [&](std::string_view bytes) { copy->Write(bytes); });
   output.Close(*copy);
-  fs::rename(merged->file(), CopyOf(state.marks.emplace_back(file.uri(), merged->size())));
-  for (const TableState::MarkFile& old : replaced) fs::remove(CopyOf(old));
+  fs::rename(merged->file(), CopyOf(state.files.emplace_back(file.uri(), merged->size())));
+  for (const StateFile& old : replaced) fs::remove(CopyOf(old));
+  DropStaleCopies(state);
+}
+
+// They are left by commits that did not land, and by files that another machine has replaced.
+void MarkStore::DropStaleCopies(const TableState& state) const {
+  constexpr std::chrono::hours kStaleCopyLife{1};
+  std::error_code gone;
+  for (const fs::directory_entry& copy : fs::directory_iterator(folder_, gone)) {
+    const auto is_copied = [&](const StateFile& file) { return CopyOf(file) == copy.path(); };
+    if (std::ranges::none_of(state.files, is_copied) &&
+        copy.last_write_time(gone) + kStaleCopyLife < fs::file_time_type::clock::now() && !gone)
+      fs::remove(copy.path(), gone);
+  }
 }
 
 }  // namespace tarn

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +11,20 @@
 
 namespace tarn {
 
+/// A file in a table's `_state` folder.
+struct StateFile {
+  enum class Kind : uint8_t {
+    kMarks,        ///< A run whose entries each give a hash a value, until the minute in their `row`.
+    kFileRecords,  ///< See FileRecord.
+  };
+
+  std::string path;
+  uint64_t entries = 0;
+  Kind kind = Kind::kMarks;
+
+  bool operator==(const StateFile&) const = default;
+};
+
 /// What a branch must remember that its rows do not show.
 ///
 /// A snapshot that changes it has all of it in its summary, so that it follows a rollback. A table property has a copy,
@@ -19,29 +32,28 @@ namespace tarn {
 struct TableState {
   static constexpr std::string_view kKey = "tarn.state";
 
-  /// A run in the table's storage. Its entries are marks: each gives a hash a value until the minute in its `row`.
-  struct MarkFile {
-    std::string path;
-    uint64_t entries = 0;
-    bool operator==(const MarkFile&) const = default;
-  };
+  Properties offsets;            ///< How far each source has been read.
+  std::vector<StateFile> files;  ///< Those of each kind are in order of age.
 
-  Properties offsets;  ///< How far each source has been read.
-  std::vector<MarkFile> marks;
+  [[nodiscard]] std::vector<StateFile> FilesOf(StateFile::Kind kind) const;
+
+  /// Takes out the newest files of a kind, for a new one of so many `entries` to absorb, and returns them newest first.
+  /// Each that is left is over twice the size of the next, so they are few and an entry is seldom written again.
+  [[nodiscard]] std::vector<StateFile> TakeSmallFiles(StateFile::Kind kind, uint64_t entries);
 
   /// Throws Error (kUnsupported) if a newer Tarn wrote it.
   [[nodiscard]] static TableState Of(const TableMetadata& table, std::string_view branch);
   [[nodiscard]] static TableState Parse(std::string_view text);
   [[nodiscard]] static std::string PropertyFor(std::string_view branch);
   [[nodiscard]] std::string ToJson() const;
-  bool operator==(const TableState&) const = default;
+  bool operator==(const TableState& other) const { return ToJson() == other.ToJson(); }
 };
 
-/// A mark that lasts until `until_ms`, or for ever.
-[[nodiscard]] KeyEntry Mark(KeyHash hash, int64_t value, std::optional<int64_t> until_ms = std::nullopt);
+/// A mark that lasts until `until_ms`.
+[[nodiscard]] KeyEntry Mark(KeyHash hash, int64_t value, int64_t until_ms);
 
-/// Reads and adds to the marks of a TableState: the ordering values of deleted keys, and how far files have been
-/// ingested.
+/// Reads and adds to the marks of a TableState: the ordering values of deleted keys and, from version 1 of the state,
+/// how far files have been ingested.
 class MarkStore {
  public:
   /// Their files are read through copies in the local `folder`.
@@ -53,12 +65,11 @@ class MarkStore {
   /// Writes a file of the marks in `added`, with those of the files that are not much larger, which it replaces.
   void Add(TableState& state, const RunPtr& added, PendingFiles& output) const;
 
-  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
-
  private:
-  [[nodiscard]] std::filesystem::path CopyOf(const TableState::MarkFile& file) const;
-  [[nodiscard]] RunPtr Open(const TableState::MarkFile& file) const;
+  [[nodiscard]] std::filesystem::path CopyOf(const StateFile& file) const;
+  [[nodiscard]] RunPtr Open(const StateFile& file) const;
   void Refetching(const std::function<void()>& work) const;
+  void DropStaleCopies(const TableState& state) const;
 
   Table table_;
   std::filesystem::path folder_;

@@ -4,6 +4,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/ingest/encoded_values.h"
 #include "tarn/ingest/text_values.h"
 
 namespace tarn {
@@ -88,8 +89,11 @@ uint32_t ColumnSurvey::ReadScalar(const Cell& cell, const TextPlace& place, bool
   return (month_first ? 1U << kMonthFirst : 0) | (day_first ? 1U << kDayFirst : 0);
 }
 
+void ColumnSurvey::Declare(const Type& type) { declared_ = declared_ ? CommonType(std::move(*declared_), type) : type; }
+
 void ColumnSurvey::Add(const Cell& cell, const TextPlace& place, bool suggests_decimal_point) {
-  if (cell.type != nullptr && !declared_) declared_ = *cell.type;
+  if (cell.type != nullptr && std::exchange(last_declared_, cell.type) != cell.type) Declare(*cell.type);
+  has_strings_ |= cell.kind == Cell::Kind::kString;
   const bool is_text = cell.kind == Cell::Kind::kText || cell.kind == Cell::Kind::kString;
   if (cell.kind == Cell::Kind::kNull || (is_text && MeansNull(Trim(cell.text)))) return;
   uint32_t fits = 0;
@@ -111,7 +115,8 @@ void ColumnSurvey::Add(const Cell& cell, const TextPlace& place, bool suggests_d
 }
 
 void ColumnSurvey::Merge(const ColumnSurvey& later) {
-  if (!declared_) declared_ = later.declared_;
+  if (later.declared_) Declare(*later.declared_);
+  has_strings_ |= later.has_strings_;
   values_ += later.values_;
   for (size_t i = 0; i < tallies_.size(); ++i) {
     tallies_[i].fits += later.tallies_[i].fits;
@@ -178,6 +183,12 @@ Type ColumnSurvey::InferType(bool by_majority) const {
                 place.ToString(), name_, text, kReadingNames.at(reading));
   }
   return {.kind = TypeKind::kString};
+}
+
+bool ColumnSurvey::is_hollow() const {
+  if (declared_ || has_strings_) return false;
+  if (tallies_[kArray].fits == values_) return std::ranges::all_of(fields_, &ColumnSurvey::is_hollow);
+  return tallies_[kObject].fits == values_ && fields_.empty();
 }
 
 /// Whether more values fit the second reading of a pair than the first; empty if as many fit both.

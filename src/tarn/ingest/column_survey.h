@@ -42,7 +42,13 @@ class ColumnSurvey {
   /// rest, since that is more often a fault in the file than a column of text.
   /// With `by_majority`, the rare value is left to be a bad record. A type that a schema declares comes first.
   [[nodiscard]] Type InferType(bool by_majority = false) const;
-  [[nodiscard]] bool shows_type() const { return values_ > 0 || declared_.has_value(); }
+  [[nodiscard]] bool shows_type() const { return values_ > 0 || has_strings_ || declared_.has_value(); }
+
+  /// What holds every type that the records' schemas have declared for it.
+  [[nodiscard]] const std::optional<Type>& declared() const { return declared_; }
+
+  /// Whether it has met only nulls, `{}` and lists of such, which leave its type open.
+  [[nodiscard]] bool is_hollow() const;
 
   /// How to read the values as `type`. Where they allow both spellings, the options decide, or else the other
   /// columns of `record`; failing that it throws Error (kInvalidInput).
@@ -63,6 +69,7 @@ class ColumnSurvey {
     std::optional<Example> first_doubt;  ///< A value that the other reading of the pair takes differently.
   };
 
+  void Declare(const Type& type);
   uint32_t ReadScalar(const Cell& cell, const TextPlace& place, bool suggests_decimal_point);
   uint32_t ReadNumber(const Cell& cell, std::string_view text, const TextPlace& place, bool suggests_decimal_point);
   [[nodiscard]] Type TypeFor(Reading reading) const;
@@ -70,8 +77,10 @@ class ColumnSurvey {
 
   std::string name_;
   std::optional<Type> declared_;
+  const Type* last_declared_ = nullptr;  ///< Only compared, to pass over a type that it has just seen.
   int64_t values_ = 0;
   std::array<Tally, kReadings> tallies_;
+  bool has_strings_ = false;
   bool has_codes_ = false;
   bool has_floats_ = false;
   bool has_time_ = false;

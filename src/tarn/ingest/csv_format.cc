@@ -176,6 +176,19 @@ class CsvFormat final : public RecordFormat {
     visit(record);
   }
 
+  [[nodiscard]] bool IsCutShort(std::string_view text) const override {
+    const std::string line = std::string(text) + '\n';
+    const auto [gap, length] = dialect_.FindRecord(line, false);
+    if (length == std::string_view::npos) return true;
+    CsvFields fields;
+    try {
+      dialect_.Split(std::string_view(line).substr(gap, length), fields);
+    } catch (const Error&) {
+      return false;
+    }
+    return fields.values.size() < names_.size();
+  }
+
   [[nodiscard]] std::span<const std::string> header() const override { return names_; }
   [[nodiscard]] bool suggests_decimal_point() const override { return dialect_.delimiter != ';'; }
   [[nodiscard]] std::string note() const override { return note_; }

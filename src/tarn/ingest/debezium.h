@@ -1,54 +1,44 @@
 #pragma once
 
-#include <deque>
-#include <map>
+#include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
+#include <string_view>
 
-#include "tarn/ingest/encoded_values.h"
 #include "tarn/ingest/record_format.h"
+
+// The parts of Debezium's envelopes that lie outside their rows.
 
 namespace tarn {
 
-/// The column that says what a record does, as `table_changes` gives it. A record with none is an upsert.
-inline constexpr std::string_view kChangeTypeColumn = "_change_type";
+/// What a change does, and where it stands in its stream.
+struct Event {
+  enum class Op : uint8_t { kRead, kCreate, kUpdate, kDelete, kTombstone, kTruncate };
 
-struct DebeziumOptions {
-  /// A column that the row may lack: `ts_ms` is then the envelope's, and `source_NAME` the field NAME of its source.
-  std::string order_column;
-  bool partial = false;
+  /// Stands for a number that the envelope lacks.
+  static constexpr int64_t kUnknown = INT64_MIN;
 
-  // For envelopes with no schema.
-  int64_t ticks_per_second = 0;  ///< Of times and timestamps; 0 if the user has not said.
-  std::optional<bool> text_decimals;
+  /// Empty for a logical message. Throws Error (kInvalidInput) if `envelope` is none.
+  [[nodiscard]] static std::optional<Event> Of(const Cell& envelope);
+
+  [[nodiscard]] bool deletes() const { return op == Op::kDelete || op == Op::kTombstone; }
+
+  Op op = Op::kUpdate;
+  int64_t emitted_ns = kUnknown;  ///< When the connector made it, which orders the partitions of a topic.
+  int64_t position = kUnknown;    ///< In the source's log. The two halves of a change of key have the same.
+  int64_t order = kUnknown;       ///< Its ordering value, if that comes from the envelope.
 };
 
-/// Takes the rows out of Debezium's envelopes, with or without their schemas. For one thread. Its arguments must
-/// outlive it.
-class DebeziumReader {
- public:
-  /// Without a schema, the types of `columns` say how values are encoded.
-  DebeziumReader(const DebeziumOptions& options, const std::vector<Field>& columns)
-      : options_(options), columns_(columns) {}
+/// A column called `source_NAME` may stand for the field NAME of the envelope's source.
+inline constexpr std::string_view kSourcePrefix = "source_";
 
-  /// Null for an event that changes no row. It lasts until the next call. Throws Error (kInvalidInput) if it is no
-  /// envelope.
-  [[nodiscard]] const Cell* RowOf(const Cell& message);
+/// The envelope's number for a column such as `source_lsn` or `ts_ms`. `source_pos` counts the binlog's file too.
+/// Throws Error (kInvalidInput) if the field is not a whole number.
+[[nodiscard]] std::optional<int64_t> EnvelopeNumber(const Cell& envelope, std::string_view column);
 
- private:
-  void Learn(const Cell& schema);
-  void Decode(Cell& value, const Encoding& encoding);
-  void DecodeByColumn(Cell& value, size_t place);
-  void AddOrder(const Cell& envelope);
-  void SetText(Cell& value, std::string text);
+/// Whether it stands for a large value that the change left alone. It may have been decoded or not.
+[[nodiscard]] bool IsPlaceholder(const Cell& value);
 
-  const DebeziumOptions& options_;
-  const std::vector<Field>& columns_;
-  std::string schema_text_;
-  std::map<std::string, Encoding, std::less<>> encodings_;
-  Cell row_{.kind = Cell::Kind::kObject};
-  std::deque<std::string> texts_;
-};
+/// Whether a decoded value in the `before` of a deletion may be made up, because the source logged the key alone.
+[[nodiscard]] bool MayBeMadeUp(const Cell& envelope, const Cell& value);
 
 }  // namespace tarn

@@ -1,11 +1,13 @@
 // JSON records: objects one after another, on one line each or not, or in one array.
 
+#include "tarn/ingest/json_format.h"
+
 #include <simdjson.h>
 
 #include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/base/text.h"
 #include "tarn/format/schema.h"
-#include "tarn/ingest/record_format.h"
 #include "tarn/ingest/text_values.h"
 
 namespace tarn {
@@ -95,21 +97,8 @@ class JsonFormat : public RecordFormat {
   }
 
   void Parse(const TextBlock& block, size_t index, const Visit& visit) const override {
-    thread_local ondemand::parser parser;
-    thread_local std::string padded;
-    thread_local Cell record;
-    const std::string_view text = block.TextOf(block.records[index]);
-    padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
-    try {
-      ondemand::document document = parser.iterate(padded.data(), text.size(), padded.size());
-      ReadObject(document, document.get_object(), record);
-      if (!document.at_end()) throw Error(ErrorKind::kInvalidInput, "text follows the record");
-    } catch (const simdjson::simdjson_error& error) {
-      if (error.error() == simdjson::UTF8_ERROR)
-        throw Error(ErrorKind::kInvalidInput, "it is not UTF-8 text; name the file's encoding with --encoding");
-      throw Error(ErrorKind::kInvalidInput, "the record is not valid JSON: {}", error.what());
-    }
-    visit(record);
+    thread_local JsonReader reader;
+    visit(reader.Read(block.TextOf(block.records[index])));
   }
 
  private:
@@ -127,6 +116,46 @@ class JsonLines final : public JsonFormat {
 };
 
 }  // namespace
+
+struct JsonReader::State {
+  ondemand::parser parser;
+  std::string padded;
+  Cell record;
+};
+
+JsonReader::JsonReader() : state_(std::make_unique<State>()) {}
+JsonReader::~JsonReader() = default;
+
+Cell& JsonReader::Read(std::string_view text) {
+  auto& [parser, padded, record] = *state_;
+  padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
+  try {
+    ondemand::document document = parser.iterate(padded.data(), text.size(), padded.size());
+    ReadObject(document, document.get_object(), record);
+    if (!document.at_end()) throw Error(ErrorKind::kInvalidInput, "text follows the record");
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::UTF8_ERROR)
+      throw Error(ErrorKind::kInvalidInput, "it is not UTF-8 text; name the file's encoding with --encoding");
+    throw Error(ErrorKind::kInvalidInput, "the record is not valid JSON: {}", error.what());
+  }
+  return record;
+}
+
+std::string JsonOf(const Cell& cell) {
+  const auto quoted = [](std::string_view text) {
+    if (!IsValidUtf8(text)) throw Error(ErrorKind::kInvalidInput, "it is not UTF-8 text");
+    return Json(text).dump();
+  };
+  const auto member = [&](const Cell& item) { return quoted(item.key) + ':' + JsonOf(item); };
+  switch (cell.kind) {
+    case Cell::Kind::kNull: return "null";
+    // JSON has no NaN or infinity.
+    case Cell::Kind::kLiteral: return cell.text.contains('n') ? quoted(cell.text) : std::string(cell.text);
+    case Cell::Kind::kArray: return '[' + JoinEach(cell.items, ",", JsonOf) + ']';
+    case Cell::Kind::kObject: return '{' + JoinEach(cell.items, ",", member) + '}';
+    default: return quoted(cell.text);
+  }
+}
 
 std::unique_ptr<RecordFormat> DetectJsonLines(std::string_view start) {
   const std::string_view line = Trim(Trim(start).substr(0, Trim(start).find('\n')));

@@ -1,16 +1,33 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
-#include <string>
+#include <optional>
+#include <string_view>
 
 #include "tarn/ingest/record_format.h"
+#include "tarn/ingest/schema_registry.h"
 
 namespace tarn {
 
-/// Kafka's messages, one to a record: JSON, or Avro in Confluent's framing, whose schemas come from `registry`. That
-/// URL may be empty, and may hold a user and password. An empty message is left out if `skips_empty`, and else is an
-/// error.
-[[nodiscard]] std::unique_ptr<RecordFormat> MakeMessageFormat(std::string registry, std::string ca_file,
-                                                              bool skips_empty);
+/// The parts of a Kafka message that Tarn reads. Each may be absent.
+struct KafkaMessage {
+  using Part = std::optional<std::string_view>;
+
+  Part key_schema;    ///< A schema's id, where that is in a header and not before the key.
+  Part value_schema;  ///< Likewise.
+  Part other_key;     ///< See Cell::other_key.
+  Part key;
+  Part value;
+
+  /// Takes the header if it is one of the parts.
+  void AddHeader(std::string_view name, std::string_view bytes);
+
+  /// Adds it as a record for a message format to read. The record's own text is the value.
+  void AppendTo(TextBlock& block, int64_t offset) const;
+};
+
+/// Reads KafkaMessages: JSON, or Avro, Protobuf or JSON in the framing of Confluent's schema registry.
+[[nodiscard]] std::unique_ptr<RecordFormat> MakeMessageFormat(RegistryOptions registry);
 
 }  // namespace tarn

@@ -29,12 +29,18 @@ struct Cell {
 
   Kind kind = Kind::kNull;
   std::string_view key;
-  std::string_view text;  ///< For an array or object, its JSON.
+  std::string_view text;  ///< For an array or object, its JSON, if it was read from JSON.
   std::vector<Cell> items;
   const Type* type = nullptr;  ///< If the record's schema declares one.
 
   /// On a record from Kafka, its message's key, if it has one. The record of a tombstone is kNull.
+  /// A key is decoded as a value is, so JSON may be Connect's `schema` and `payload`. It may also be a scalar, and is
+  /// kText, with its bytes as they are, if it is in no known format.
   const Cell* message_key = nullptr;
+
+  /// Debezium sends a change of key as a delete and a create. On the create this is the old key, and on the delete the
+  /// new one, from the message's headers. It is JSON, with or without a schema, whatever the format of the message.
+  const Cell* other_key = nullptr;
 };
 
 /// How the records of one file are written.
@@ -50,6 +56,9 @@ class RecordFormat {
 
   /// Visits record `index` of `block`, unless it holds no data. Thread-safe.
   virtual void Parse(const TextBlock& block, size_t index, const Visit& visit) const = 0;
+
+  /// Whether `text`, which starts a record and ends a file, lacks a part that every record has.
+  [[nodiscard]] virtual bool IsCutShort(std::string_view /*text*/) const { return false; }
 
   /// The columns that the file declares ahead of its records.
   [[nodiscard]] virtual std::span<const std::string> header() const { return {}; }

@@ -34,7 +34,7 @@ class StandardInput final : public Source {
                  }},
                 options, known_columns) {}
 
-  Step Read(SourceBatch& batch, size_t most) override { return cutter_.Take(&batch, most) ? Step::kMore : Step::kEnd; }
+  Step Read(SourceBatch& batch, size_t most) override { return cutter_.Take(batch, most) ? Step::kMore : Step::kEnd; }
 
  private:
   BlockCutter cutter_;
@@ -54,27 +54,18 @@ BlockCutter::BlockCutter(TextFile file, TextOptions options, std::vector<std::st
   reading_->options.is_stream = true;
 }
 
-std::optional<size_t> BlockCutter::Take(SourceBatch* batch, size_t most) {
+std::optional<size_t> BlockCutter::Take(SourceBatch& batch, size_t most) {
   if (next_ == block_.size()) {
     auto block = reading_->blocks.Next();
     if (!block) return std::nullopt;
     block_ = std::move(*block);
     next_ = 0;
   }
-  const auto records =
-      std::span(block_.text.records).subspan(next_, std::min({most, kBlockRecords, block_.size() - next_}));
-  next_ += records.size();
-  if (batch == nullptr || records.empty()) return records.size();
-  const size_t begin = records.front().begin;
-  RecordBlock part{block_.file,
-                   block_.format,
-                   {.text = block_.text.text.substr(begin, records.back().end - begin),
-                    .is_last = block_.text.is_last && next_ == block_.size()}};
-  for (const TextBlock::Record& record : records)
-    part.text.records.push_back({record.begin - begin, record.end - begin, record.line});
-  batch->Add(std::move(part));
-  batch->owners.push_back(reading_);
-  return records.size();
+  const size_t count = std::min({most, kBlockRecords, block_.size() - next_});
+  if (count == 0) return 0;
+  batch.Add(block_.Slice(std::exchange(next_, next_ + count), count));
+  batch.owners.push_back(reading_);
+  return count;
 }
 
 std::unique_ptr<Source> OpenStandardInput(bool is_json, const TextOptions& options,

@@ -13,13 +13,23 @@
 
 namespace tarn {
 
+struct FileRecord;
+
 /// The most records in a block of a batch, so that each makes one chunk of rows.
 inline constexpr size_t kBlockRecords = 2048;
 
 /// The name of a place in a source, such as a topic's partition, whose position the table keeps.
 struct Bookmark {
+  enum class Kind : uint8_t {
+    kOffset,
+    kFile,  ///< Its name is the key of a FileRecord, and its position the revision of that.
+    /// What version 1 of a table's state has for a file. Its name is the file's URI and stamp, and its position the
+    /// number of records read, or INT64_MAX for all.
+    kFileMark,
+  };
+
   std::string name;
-  bool is_file = false;  ///< There may be very many of those, so the table keeps only their names' hashes.
+  Kind kind = Kind::kOffset;
 
   auto operator<=>(const Bookmark&) const = default;
 };
@@ -32,12 +42,16 @@ struct SourceBatch {
   struct Move {
     std::optional<int64_t> from;
     int64_t to = 0;
+    std::shared_ptr<const FileRecord> file;  ///< For a file: its record at `to`.
   };
 
   std::vector<RecordBlock> blocks;
   std::vector<std::shared_ptr<const void>> owners;  ///< Of what the blocks refer to.
+  /// Last lines that the table has had without their ends, and that have turned out longer. Their rows are to go.
+  std::vector<RecordBlock> retracted;
   std::vector<std::string> parquet;
   std::string query;
+  bool replaces = false;  ///< Its rows take the place of all that the table has.
 
   std::map<Bookmark, Move> moves;
   size_t records = 0;  ///< In the blocks, as are the bytes.
@@ -70,17 +84,20 @@ class Source {
   /// Adds up to `most` records to `batch`. kCommit means that what comes next needs another batch.
   virtual Step Read(SourceBatch& batch, size_t most) = 0;
 
+  /// Says that the table now has all that has been read.
+  virtual void Committed() {}
+
   /// What it has yet to read, as in `12 messages`; empty if unknown.
   [[nodiscard]] virtual std::string Lag() { return ""; }
 };
 
-/// Deals out the records of a text file in small blocks.
+/// Deals out the records of a pipe in small blocks.
 class BlockCutter {
  public:
   BlockCutter(TextFile file, TextOptions options, std::vector<std::string> known_columns);
 
-  /// Adds up to `most` records to `batch`, or passes over them if that is null. Returns how many; empty at the end.
-  std::optional<size_t> Take(SourceBatch* batch, size_t most);
+  /// Adds up to `most` records to `batch`. Returns how many; empty at the end.
+  std::optional<size_t> Take(SourceBatch& batch, size_t most);
 
  private:
   struct Reading;

@@ -11,6 +11,18 @@ void RecordBlock::Parse(size_t index, const RecordFormat::Visit& visit) const {
   WithContext([&] { return PlaceOf(index).ToString(); }, [&] { format->Parse(text, index, visit); });
 }
 
+RecordBlock RecordBlock::Slice(size_t first, size_t count) const {
+  const auto records = std::span(text.records).subspan(first, count);
+  const size_t begin = records.front().begin;
+  RecordBlock part{file,
+                   format,
+                   {.text = text.text.substr(begin, records.back().end - begin),
+                    .is_last = text.is_last && first + count == size()}};
+  for (const TextBlock::Record& record : records)
+    part.text.records.push_back({record.begin - begin, record.end - begin, record.line});
+  return part;
+}
+
 std::optional<RecordBlock> TextFiles::Next() {
   const std::scoped_lock lock(mutex_);
   if (current_ == files_.size()) return std::nullopt;

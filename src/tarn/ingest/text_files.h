@@ -19,6 +19,14 @@ struct TextFile {
   const char* unit = "line";
 };
 
+/// A file that the user has named, by itself or by its folder or a glob.
+struct NamedFile {
+  std::string path;  ///< For a pipe, that of a copy.
+  std::string type;  ///< See TypeOf.
+  bool is_pipe = false;
+  std::optional<TextFile> pipe_text;
+};
+
 /// Where a value stands, for messages.
 struct TextPlace {
   const std::string* file = nullptr;
@@ -37,6 +45,9 @@ struct RecordBlock {
 
   [[nodiscard]] size_t size() const { return text.records.size(); }
   [[nodiscard]] TextPlace PlaceOf(size_t index) const { return {&file->name, text.records[index].line, file->unit}; }
+
+  /// `count` of its records, at least one, from the one at `first`.
+  [[nodiscard]] RecordBlock Slice(size_t first, size_t count) const;
 
   /// Visits record `index` unless it holds no data. Errors, those of `visit` too, name the file and line.
   void Parse(size_t index, const RecordFormat::Visit& visit) const;

@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kBlockBytes = 2 << 20;
 
-/// Counts LF, CR LF and a lone CR among the first `length` bytes.
+}  // namespace
+
 size_t CountLines(std::string_view text, size_t length) {
   size_t lines = std::ranges::count(text.substr(0, length), '\n');
   for (size_t at = text.substr(0, length).find('\r'); at != std::string_view::npos;
@@ -23,35 +24,34 @@ size_t CountLines(std::string_view text, size_t length) {
   return lines;
 }
 
-}  // namespace
-
-ByteReader DecodeText(ByteReader source, const std::string& encoding) {
+ByteReader DecodeText(ByteReader source, const std::string& encoding, bool may_grow) {
   iconv_t handle = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<intptr_t>(handle) == -1) {
     throw Error(ErrorKind::kInvalidInput,
                 "'{}' is not an encoding; try windows-1252, utf-16 or another that iconv lists", encoding);
   }
   const std::shared_ptr<void> converter(handle, iconv_close);
-  return [source = std::move(source), converter, encoding, raw = std::string()](std::span<char> buffer) mutable {
-    char* out = buffer.data();
-    size_t room = buffer.size();
-    for (bool more = true; more && room == buffer.size();) {
-      const size_t held = raw.size();
-      raw.resize(held + (buffer.size() / 4) + 1);
-      raw.resize(held + source(std::span(raw).subspan(held)));
-      more = raw.size() > held;
-      char* in = raw.data();
-      size_t left = raw.size();
-      const bool failed = iconv(converter.get(), &in, &left, &out, &room) == static_cast<size_t>(-1);
-      if (failed && (errno == EILSEQ || (errno == EINVAL && !more)))
-        throw Error(ErrorKind::kInvalidInput, "it is not {} text; check --encoding", encoding);
-      raw.erase(0, raw.size() - left);
-    }
-    return buffer.size() - room;
-  };
+  return
+      [source = std::move(source), converter, encoding, may_grow, raw = std::string()](std::span<char> buffer) mutable {
+        char* out = buffer.data();
+        size_t room = buffer.size();
+        for (bool more = true; more && room == buffer.size();) {
+          const size_t held = raw.size();
+          raw.resize(held + (buffer.size() / 4) + 1);
+          raw.resize(held + source(std::span(raw).subspan(held)));
+          more = raw.size() > held;
+          char* in = raw.data();
+          size_t left = raw.size();
+          const bool failed = iconv(converter.get(), &in, &left, &out, &room) == static_cast<size_t>(-1);
+          if (failed && (errno == EILSEQ || (errno == EINVAL && !more && !may_grow)))
+            throw Error(ErrorKind::kInvalidInput, "it is not {} text; check --encoding", encoding);
+          raw.erase(0, raw.size() - left);
+        }
+        return buffer.size() - room;
+      };
 }
 
-BlockReader::BlockReader(ByteReader source) : source_(std::move(source)) {}
+BlockReader::BlockReader(ByteReader source, size_t line) : source_(std::move(source)), line_(line) {}
 
 bool BlockReader::HasLine() {
   if (!Fill(kBlockBytes) && !pending_.contains('\n')) return false;

@@ -16,8 +16,8 @@ using ByteReader = std::function<size_t(std::span<char>)>;
 /// What a ByteReader of a stream returns if it would have to wait.
 inline constexpr size_t kNoBytesYet = SIZE_MAX;
 
-/// The bytes of `source`, turned from `encoding` into UTF-8.
-[[nodiscard]] ByteReader DecodeText(ByteReader source, const std::string& encoding);
+/// The bytes of `source`, turned from `encoding` into UTF-8. If it `may_grow`, half a character at its end is left out.
+[[nodiscard]] ByteReader DecodeText(ByteReader source, const std::string& encoding, bool may_grow = false);
 
 /// Some whole records of a file, which can be parsed apart from the rest.
 struct TextBlock {
@@ -39,6 +39,9 @@ struct TextBlock {
 /// The longest record, in bytes.
 inline constexpr size_t kMaxRecordBytes = 64 << 20;
 
+/// Counts LF, CR LF and a lone CR among the first `length` bytes.
+[[nodiscard]] size_t CountLines(std::string_view text, size_t length);
+
 /// Cuts text into blocks of records, and counts its lines.
 class BlockReader {
  public:
@@ -46,7 +49,8 @@ class BlockReader {
   /// before the record does. When told that the file ends there, it throws instead or takes what is left.
   using FindRecord = std::function<std::pair<size_t, size_t>(std::string_view text, bool at_end)>;
 
-  explicit BlockReader(ByteReader source);
+  /// `source` starts on `line`.
+  explicit BlockReader(ByteReader source, size_t line = 1);
 
   /// The start of the text not yet cut, after any byte-order mark.
   [[nodiscard]] std::string_view Peek() const { return pending_; }
@@ -65,8 +69,7 @@ class BlockReader {
   ByteReader source_;
   std::string pending_;
   bool at_end_ = false;
-
-  size_t line_ = 1;
+  size_t line_;
 };
 
 }  // namespace tarn

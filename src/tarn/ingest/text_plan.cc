@@ -5,6 +5,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
+#include "tarn/ingest/json_format.h"
 #include "tarn/ingest/text_values.h"
 
 namespace tarn {
@@ -43,7 +44,7 @@ std::string ReadMoment(const Type& type, std::string_view text, bool day_first, 
 
 TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const ColumnSurvey* record,
                       const TextOptions& options) {
-  TextColumn column{.field = field, .is_surveyed = record != nullptr};
+  TextColumn column{.field = field, .is_surveyed = record != nullptr, .is_untyped = field.doc == kUntypedComment};
   if (survey != nullptr && record != nullptr && (IsNumber(field.type) || IsMoment(field.type)))
     column.spelling = survey->ChooseSpelling(field.type, *record, options);
   for (const Field& child : field.type.fields) {
@@ -51,6 +52,8 @@ TextColumn PlanColumn(const Field& field, const ColumnSurvey* survey, const Colu
     column.children.push_back(PlanColumn(
         child, survey != nullptr && field.type.kind != TypeKind::kMap ? survey->Find(key) : nullptr, record, options));
   }
+  for (TextColumn* item = &column; column.is_untyped && item->field.type.kind == TypeKind::kList;)
+    (item = item->children.data())->is_untyped = true;
   return column;
 }
 
@@ -89,6 +92,9 @@ ColumnSurvey SurveyBlock(const RecordBlock& block) {
 std::optional<std::string_view> TextColumn::Read(const Cell& cell, std::string& scratch) const {
   const Type& type = field.type;
   if (cell.kind == Cell::Kind::kNull) return std::nullopt;
+  if (is_untyped && !is_surveyed && (cell.kind < Cell::Kind::kArray || !cell.items.empty()))
+    throw Error(ErrorKind::kInvalidInput, "it shows the column's type");
+  if (cell.kind >= Cell::Kind::kArray && cell.text.empty()) return scratch = JsonOf(cell);
   if (type.kind == TypeKind::kString) return cell.text;
   // A decimal may have more digits than its schema says.
   if (cell.type != nullptr && cell.type->kind == type.kind && type.kind != TypeKind::kDecimal) return cell.text;

@@ -10,12 +10,16 @@
 
 namespace tarn {
 
+/// The comment on a field that is text only until a value shows its type.
+inline constexpr std::string_view kUntypedComment = "No value has shown its type yet";
+
 /// How to read one column of text files, or one part of it.
 struct TextColumn {
   Field field;
   Spelling spelling;
   std::vector<TextColumn> children;
   bool is_surveyed = true;  ///< If not, a value whose meaning may depend on `spelling` is an error.
+  bool is_untyped = false;  ///< Then so is a value that shows a type.
 
   /// The value of a primitive column as SQL casts read it, in `cell` or `scratch`; empty for NULL.
   /// Throws Error (kInvalidInput) if it is not of the column's type, or if storing it would change it.

@@ -8,6 +8,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/json.h"
 #include "tarn/base/parallel.h"
+#include "tarn/base/scratch.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/http_client.h"
 #include "tarn/format/json_internal.h"
@@ -78,7 +79,7 @@ Literal ParseValue(const Type& type, std::string text) {
 
 }  // namespace
 
-ScratchFolder::ScratchFolder() : path_(fs::temp_directory_path() / ("tarn-" + SystemRandom().Uuid())) {}
+ScratchFolder::ScratchFolder() : path_(ScratchRoot() / ("tarn-" + SystemRandom().Uuid())) {}
 
 ScratchFolder::~ScratchFolder() {
   std::error_code harmless;

@@ -16,6 +16,7 @@
 #include "tarn/format/properties.h"
 #include "tarn/table/compaction_plan.h"
 #include "tarn/table/edit_metadata.h"
+#include "tarn/table/history.h"
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
@@ -176,7 +177,7 @@ class Importer {
       throw Error(ErrorKind::kInvalidInput,
                   "it was imported from {}; --force replaces its rows with those of the new source", bookmark->source);
     if (!job_.forces && (bookmark->schema != table.current_schema_id || bookmark->spec != table.default_spec_id ||
-                         !HaveSameRows(table, last, table.Head())))
+                         !HaveSameRows(WithSnapshotsSince(staged_->table(), last).metadata(), last, table.Head())))
       throw Error(ErrorKind::kInvalidInput,
                   "it has been changed since its last import, and a sync would undo that; --force does so");
     known_ = table;
@@ -381,6 +382,10 @@ AdoptionCounts StageAddFiles(StagedTable& staged, ForeignSource source, const Pr
   }));
   StageWrite(source.context, staged, std::move(changes), {.checks_keys = true});
   return counts;
+}
+
+std::optional<SnapshotId> LastImported(const TableMetadata& table) {
+  return Bookmark::Of(table).transform([](const Bookmark& bookmark) { return bookmark.snapshot; });
 }
 
 }  // namespace tarn

@@ -29,4 +29,7 @@ ImportResult StageImport(Transaction& transaction, ImportJob job);
 /// Unless it `repeats`, a file that the table already has is an error.
 AdoptionCounts StageAddFiles(StagedTable& staged, ForeignSource source, const Properties& filter, bool repeats);
 
+/// The snapshot that the last sync left; empty if the table was not imported.
+[[nodiscard]] std::optional<SnapshotId> LastImported(const TableMetadata& table);
+
 }  // namespace tarn

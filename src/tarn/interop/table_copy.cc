@@ -11,9 +11,11 @@
 #include "tarn/format/json_internal.h"
 #include "tarn/format/manifest_writer.h"
 #include "tarn/format/properties.h"
+#include "tarn/format/retention.h"
 #include "tarn/index/table_state.h"
 #include "tarn/interop/foreign_table.h"
 #include "tarn/table/adoption.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -167,7 +169,7 @@ class Copier {
     for (auto& [key, value] : properties) {
       if (!key.starts_with(TableState::kKey)) continue;
       TableState state = TableState::Parse(value);
-      for (TableState::MarkFile& file : state.marks) file.path = Carry(file.path);
+      for (StateFile& file : state.files) file.path = Carry(file.path);
       value = state.ToJson();
     }
   }
@@ -177,7 +179,7 @@ class Copier {
     metadata_.metadata_log.clear();
     for (const std::string_view key : std::to_array<std::string_view>(
              {"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path",
-              "tarn.import", property::kPublish.key, kAdoptedFoldersKey}))
+              "tarn.import", property::kHistory, property::kPublish.key, kAdoptedFoldersKey}))
       metadata_.properties.erase(std::string(key));
     MoveStates(metadata_.properties);
     for (Snapshot& snapshot : metadata_.snapshots) {
@@ -210,7 +212,7 @@ class Copier {
 CopyResult CopyTable(ClientContext& context, const Table& table, const std::string& metadata_file,
                      const Location& folder) {
   return WithContext([&] { return "cannot copy table " + table.name(); },
-                     [&] { return Copier(context, table, folder).Run(metadata_file); });
+                     [&] { return Copier(context, WithHistory(table), folder).Run(metadata_file); });
 }
 
 }  // namespace tarn

@@ -11,6 +11,7 @@
 #include "tarn/engine/inspection.h"
 #include "tarn/index/table_state.h"
 #include "tarn/table/compaction_plan.h"
+#include "tarn/table/history.h"
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
@@ -32,7 +33,7 @@ std::string DamageIn(const std::function<void()>& work) {
 class Checker {
  public:
   explicit Checker(Site& site)
-      : context_(site.workshop().context), table_(site.Reload()), head_(table_.metadata().Head()) {}
+      : context_(site.workshop().context), table_(WithHistory(site.Reload())), head_(table_.metadata().Head()) {}
 
   std::vector<Fault> Run() && {
     for (const Snapshot& snapshot : table_.metadata().snapshots) Survey(snapshot);
@@ -162,9 +163,9 @@ class Checker {
       faults_.push_back({snapshot.manifest_list,
                          Format("its files have {} rows, and the snapshot's summary says {}", rows, *total),
                          "correct the summary", Fix::kRelist});
-    for (const TableState::MarkFile& marks : TableState::Of(table_.metadata(), kMainBranch).marks) {
-      if (!DamageIn([&] { std::ignore = table_.Open(marks.path); }).empty())
-        faults_.push_back({marks.path, "it is missing, and held deleted keys and ingested files", "restore the file"});
+    for (const StateFile& file : TableState::Of(table_.metadata(), kMainBranch).files) {
+      if (!DamageIn([&] { std::ignore = table_.Open(file.path); }).empty())
+        faults_.push_back({file.path, "it is missing, and held deleted keys and ingested files", "restore the file"});
     }
   }
 

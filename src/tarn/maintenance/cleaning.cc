@@ -7,6 +7,7 @@
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/sql_catalog.h"
+#include "tarn/format/retention.h"
 #include "tarn/maintenance/publishing.h"
 
 namespace tarn {
@@ -14,9 +15,9 @@ namespace {
 
 constexpr size_t kFilesPerChange = 2000;
 
-/// As in Iceberg, names that start with `_` or `.` are other tools'. `_state` is Tarn's.
+/// As in Iceberg, names that start with `_` or `.` are other tools'. `_state` and `_history` are Tarn's.
 bool IsHidden(std::string_view relative) {
-  if (relative.starts_with("_state/")) relative.remove_prefix(1);
+  if (relative.starts_with("_state/") || relative.starts_with("_history/")) relative.remove_prefix(1);
   return relative.ends_with("version-hint.text") ||
          std::ranges::any_of(Split(relative, '/'),
                              [](const std::string& level) { return level.starts_with('_') || level.starts_with('.'); });
@@ -51,8 +52,24 @@ class Aliases {
   std::unordered_multimap<std::string, std::string> elsewhere_;
 };
 
-ReachedFiles Needed(const Site& site, const Table& table) {
-  ReachedFiles files = Reach(table, site.metadata_file());
+bool IsMetadataOrHistory(const Deletion& deletion) {
+  return deletion.file.ends_with(".metadata.json") ||
+         (deletion.file.ends_with(".json.gz") && deletion.file.contains("/_history/"));
+}
+
+/// Expiry condemns the files of snapshots that have gone. An erasure that failed, or a search for orphans that a very
+/// slow write outlasted, may have condemned those of any snapshot, which the history's roots do not speak for.
+bool AreAllFromExpiry(const Site& site, const LedgerState& ledger) {
+  const int64_t wait_ms = std::max(property::kGraceMs.Get(site.policy()), kLeastOrphanAgeMs);
+  return std::ranges::none_of(ledger.runs, [&](const ServiceRun& run) {
+    const bool condemns =
+        run.service == "forget" || (run.service == "clean" && (run.files > 0 || run.outcome != "done"));
+    return condemns && ledger.deletions.front().due_ms - wait_ms <= run.ended_ms;
+  });
+}
+
+ReachedFiles Needed(const Site& site, const Table& table, Depth depth) {
+  ReachedFiles files = Reach(WholeTable(table), site.metadata_file(), depth);
   for (const std::string& uri : PublishedFiles(site)) files.try_emplace(uri);
   return files;
 }
@@ -68,7 +85,7 @@ void Condemn(Site& site, std::vector<std::string> files, int64_t due_ms) {
   }
 }
 
-std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run) {
+std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run, Depth depth) {
   std::vector<std::string> deleted;
   site.Run("delete", [&](ServiceRun& run) {
     LedgerState ledger = site.ledger().Read(true);
@@ -76,7 +93,10 @@ std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run) {
     if (ledger.deletions.empty()) return;
     const Table table = site.Reload();
     site.RequireGarbageCollection();
-    const ReachedFiles reached = Needed(site, table);
+    if (!AreAllFromExpiry(site, ledger)) depth = Depth::kAll;
+    const ReachedFiles reached = std::ranges::all_of(ledger.deletions, IsMetadataOrHistory)
+                                     ? ReachMetadata(table, site.metadata_file())
+                                     : Needed(site, table, depth);
     const Aliases aliases(reached, ledger);
     for (const auto& part : ledger.deletions | std::views::chunk(kFilesPerChange)) {
       LedgerChange change;
@@ -117,7 +137,7 @@ std::vector<StoredObject> UnneededFiles(Site& site) {
     });
   }
   const Table table = site.Reload();
-  const ReachedFiles reached = Needed(site, table);
+  const ReachedFiles reached = Needed(site, table, Depth::kAll);
   const Aliases aliases(reached, ledger);
   std::vector<StoredObject> unneeded;
   for (auto& [folder, files] : listings) {
@@ -158,7 +178,8 @@ std::vector<StoredObject> CondemnOrphans(Site& site, std::optional<int64_t> olde
   return orphans;
 }
 
-std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, bool dry_run) {
+std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, bool dry_run,
+                                          const std::function<bool()>& is_stopping) {
   std::vector<TableName> purged;
   for (const SqlCatalog::Dropped& dropped : catalog.Purgeable()) {
     if (!dropped.is_half_purged) {
@@ -170,11 +191,12 @@ std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, b
       }
       const Properties properties = table ? table->properties : Properties();
       if (property::kCollectGarbage.Is(properties, "false") ||
-          (by_policy && !PolicyOf(catalog, dropped.name.space, properties).contains(property::kSnapshotAgeMs.key)))
+          (by_policy && !CleansUnasked(PolicyOf(catalog, dropped.name.space, properties), property::kPurgeDropped)))
         continue;
     }
     if (!dry_run) catalog.PurgeDropped(dropped.id);
     purged.push_back(dropped.name);
+    if (is_stopping && is_stopping()) break;
   }
   return purged;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ inline constexpr int64_t kUsualOrphanAgeMs = 3 * kLeastOrphanAgeMs;
 void Condemn(Site& site, std::vector<std::string> files, int64_t due_ms);
 
 /// Deletes the condemned files that are due by `now_ms`, and returns them.
-std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run);
+std::vector<std::string> Sweep(Site& site, int64_t now_ms, bool dry_run, Depth depth = Depth::kRoots);
 
 /// The files in the table's own folders that it does not need, of any age, less those with hidden names.
 [[nodiscard]] std::vector<StoredObject> UnneededFiles(Site& site);
@@ -31,7 +32,8 @@ std::vector<StoredObject> CondemnOrphans(Site& site, std::optional<int64_t> olde
                                          const std::optional<Location>& under, bool dry_run);
 
 /// Deletes the folders of dropped tables that can no longer be brought back, and returns their names. If `by_policy`,
-/// only of those that had a retention, or whose purge was cut short.
-std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, bool dry_run);
+/// only of those whose policy asks for it, or whose purge was cut short. After each it asks whether it `is_stopping`.
+std::vector<TableName> PurgeDroppedTables(SqlCatalog& catalog, bool by_policy, bool dry_run,
+                                          const std::function<bool()>& is_stopping = nullptr);
 
 }  // namespace tarn

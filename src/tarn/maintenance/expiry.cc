@@ -2,32 +2,118 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "tarn/base/format.h"
+#include "tarn/format/followers.h"
 #include "tarn/index/table_state.h"
+#include "tarn/interop/importer.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/publishing.h"
+#include "tarn/table/conflicts.h"
 #include "tarn/table/edit_metadata.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
 
-/// Flink recovers from the newest snapshot of each of its jobs' sinks.
-void KeepFlinkCheckpoints(const TableMetadata& table, int64_t now_ms, std::set<SnapshotId>& expired) {
-  constexpr int64_t kResumeMs = property::kHourMs * 24 * 7;
-  for (const auto& [name, ref] : table.refs) {
-    std::set<std::pair<std::string_view, std::string_view>> seen;
-    std::vector<SnapshotId> path;  // Flink walks to it from the head.
-    for (const Snapshot* snapshot : Ancestry(table, ref.is_tag ? std::nullopt : std::optional(ref.snapshot_id))) {
-      path.push_back(snapshot->id);
-      if (snapshot->Summary("flink.max-committed-checkpoint-id").empty() ||
-          !seen.emplace(snapshot->Summary("flink.job-id"), snapshot->Summary("flink.operator-id")).second)
+/// Decides what expires by age.
+class AgeJudge {
+ public:
+  AgeJudge(const TableMetadata& table, const Properties& policy, const ExpiryRequest& request, int64_t now_ms)
+      : table_(table),
+        policy_(policy),
+        request_(request),
+        now_ms_(now_ms),
+        cutoff_ms_(request.older_than_ms.value_or(now_ms - property::kSnapshotAgeMs.Get(policy))) {}
+
+  ExpiryPlan Plan() && {
+    for (const auto& [name, ref] : table_.refs) {
+      const int64_t age_ms = now_ms_ - table_.snapshot(ref.snapshot_id).timestamp_ms;
+      if (name != kMainBranch && age_ms > ref.max_ref_age_ms.value_or(property::kRefAgeMs.Get(policy_)))
+        plan_.refs.push_back(name);
+      else
+        KeepRef(ref);
+    }
+    if (!request_.older_than_ms) KeepLogged();
+    const int64_t followed_from_ms = KeepForFollowers();
+    for (const Snapshot& snapshot : table_.snapshots) {
+      if (kept_.contains(snapshot.id) || snapshot.timestamp_ms >= followed_from_ms ||
+          (!referenced_.contains(snapshot.id) && snapshot.timestamp_ms >= cutoff_ms_))
         continue;
-      expired.erase(snapshot->id);
-      if (snapshot->timestamp_ms > now_ms - kResumeMs)
-        std::ranges::for_each(path, [&](SnapshotId id) { expired.erase(id); });
+      plan_.is_partial = plan_.snapshots.size() == request_.most;
+      if (plan_.is_partial) break;
+      plan_.snapshots.insert(snapshot.id);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] int64_t CutoffOf(const SnapshotRef& ref) const {
+    return ref.max_snapshot_age_ms ? now_ms_ - *ref.max_snapshot_age_ms : cutoff_ms_;
+  }
+
+  void KeepRef(const SnapshotRef& ref) {
+    kept_.insert(ref.snapshot_id);
+    if (ref.is_tag) return;
+    int64_t wanted =
+        ref.min_snapshots_to_keep.value_or(request_.retain_last.value_or(property::kSnapshotsToKeep.Get(policy_)));
+    int64_t replaced_ms = INT64_MAX;
+    for (bool keeps = true; const Snapshot* snapshot : Ancestry(table_, ref.snapshot_id)) {
+      referenced_.insert(snapshot->id);
+      keeps &= wanted-- > 0 ||
+               (request_.older_than_ms ? snapshot->timestamp_ms >= CutoffOf(ref) : replaced_ms > CutoffOf(ref));
+      if (keeps) kept_.insert(snapshot->id);
+      replaced_ms = snapshot->timestamp_ms;
     }
   }
+
+  /// A rollback, a replacement or a fast-forward ends a state too, which only the log shows.
+  void KeepLogged() {
+    const auto main = table_.refs.find(kMainBranch);
+    const int64_t cutoff_ms = main == table_.refs.end() ? cutoff_ms_ : CutoffOf(main->second);
+    int64_t replaced_ms = table_.last_updated_ms;
+    for (const SnapshotLogEntry& entry : std::views::reverse(table_.snapshot_log)) {
+      if (replaced_ms > cutoff_ms) kept_.insert(entry.snapshot_id);
+      replaced_ms = entry.timestamp_ms;
+    }
+  }
+
+  /// Returns the time from which ingests need every snapshot.
+  int64_t KeepForFollowers() {
+    for (const FlinkCheckpoint& checkpoint : FlinkCheckpoints(table_, now_ms_)) kept_.insert_range(checkpoint.path);
+    // The next sync of an import must be able to see that only compactions have followed the last.
+    if (const auto imported = LastImported(table_); imported && HaveSameRows(table_, imported, table_.Head())) {
+      for (const Snapshot* snapshot :
+           SnapshotsSince(table_, imported, table_.Head()).value_or(std::vector<const Snapshot*>()))
+        kept_.insert(snapshot->id);
+    }
+    int64_t from_ms = INT64_MAX;
+    for (const auto& [key, follower] : Follower::AllOf(table_)) {
+      if (follower.HasLapsed(now_ms_))
+        plan_.followers.push_back(key);
+      else
+        from_ms = std::min(from_ms, follower.from_ms);
+    }
+    return from_ms;
+  }
+
+  const TableMetadata& table_;
+  const Properties& policy_;
+  const ExpiryRequest& request_;
+  int64_t now_ms_;
+  int64_t cutoff_ms_;
+  std::unordered_set<SnapshotId> kept_;
+  std::unordered_set<SnapshotId> referenced_;
+  ExpiryPlan plan_;
+};
+
+/// The files of published versions that have now gone with their snapshots.
+std::vector<std::string> Unpublished(Site& site, bool has_history) {
+  std::vector<std::string> files = TrimPublished(site, false);
+  // A sweep does not read all of a history, so only the expiry of its snapshots may condemn a data file.
+  if (has_history) std::erase_if(files, [](const std::string& file) { return file.ends_with(".parquet"); });
+  return files;
 }
 
 }  // namespace
@@ -37,33 +123,7 @@ ExpiryPlan PlanExpiry(const TableMetadata& table, const Properties& policy, cons
   if (request.retain_last && *request.retain_last < 1)
     throw Error(ErrorKind::kInvalidInput, "retain_last must be at least 1");
   ExpiryPlan plan;
-  if (request.snapshots.empty() || request.older_than_ms) {
-    const int64_t cutoff_ms = request.older_than_ms.value_or(now_ms - property::kSnapshotAgeMs.Get(policy));
-    std::set<SnapshotId> kept;
-    std::set<SnapshotId> referenced;
-    for (const auto& [name, ref] : table.refs) {
-      const int64_t age_ms = now_ms - table.snapshot(ref.snapshot_id).timestamp_ms;
-      if (name != kMainBranch && age_ms > ref.max_ref_age_ms.value_or(property::kRefAgeMs.Get(policy))) {
-        plan.refs.push_back(name);
-        continue;
-      }
-      kept.insert(ref.snapshot_id);
-      if (ref.is_tag) continue;
-      const int64_t own_cutoff_ms = ref.max_snapshot_age_ms ? now_ms - *ref.max_snapshot_age_ms : cutoff_ms;
-      int64_t wanted =
-          ref.min_snapshots_to_keep.value_or(request.retain_last.value_or(property::kSnapshotsToKeep.Get(policy)));
-      for (bool keeps = true; const Snapshot* snapshot : Ancestry(table, ref.snapshot_id)) {
-        referenced.insert(snapshot->id);
-        keeps &= wanted-- > 0 || snapshot->timestamp_ms >= own_cutoff_ms;
-        if (keeps) kept.insert(snapshot->id);
-      }
-    }
-    for (const Snapshot& snapshot : table.snapshots) {
-      if (!kept.contains(snapshot.id) && (referenced.contains(snapshot.id) || snapshot.timestamp_ms < cutoff_ms))
-        plan.snapshots.insert(snapshot.id);
-    }
-    KeepFlinkCheckpoints(table, now_ms, plan.snapshots);
-  }
+  if (request.snapshots.empty() || request.older_than_ms) plan = AgeJudge(table, policy, request, now_ms).Plan();
   for (const SnapshotId id : request.snapshots) {
     for (const auto& [name, ref] : table.refs) {
       if (ref.snapshot_id == id && !std::ranges::contains(plan.refs, name))
@@ -79,6 +139,10 @@ TableUpdates ExpiryUpdates(const TableMetadata& table, const ExpiryPlan& plan) {
   TableUpdates updates;
   for (const std::string& name : plan.refs) updates.emplace_back(RemoveRef{name});
   if (!plan.snapshots.empty()) updates.emplace_back(RemoveSnapshots{{std::from_range, plan.snapshots}});
+  if (!plan.followers.empty()) updates.emplace_back(RemoveProperties{plan.followers});
+  // This tells the catalog that the plan has seen the history.
+  if (const auto history = table.properties.find(property::kHistory); history != table.properties.end())
+    updates.emplace_back(SetProperties{{*history}});
   for (const auto& [name, ref] : table.refs) {
     if (ref.is_tag || std::ranges::contains(plan.refs, name)) continue;
     // After a rollback or a branching, the copy is not the branch's state.
@@ -95,24 +159,24 @@ ExpiryResult Expire(Site& site, const ExpiryRequest& request, bool dry_run) {
   ExpiryResult result;
   site.Run("expire", [&](ServiceRun& run) {
     site.RequireGarbageCollection();
-    const Table before = site.Reload();
     const int64_t now_ms = site.NowMs();
-    ExpiryPlan plan = PlanExpiry(before.metadata(), site.policy(), request, now_ms);
+    std::optional<WholeTable> before;
+    ExpiryPlan plan;
+    const auto make_plan = [&](const Table& table) {
+      plan = PlanExpiry(before.emplace(table).whole.metadata(), site.policy(), request, now_ms);
+      return plan.empty() ? TableUpdates() : ExpiryUpdates(before->whole.metadata(), plan);
+    };
+    if (dry_run)
+      make_plan(site.Reload());
+    else
+      site.Change([&](StagedTable& staged) { staged.Stage(EditTable(make_plan)); });
+    const std::vector<std::string> history = HistoryFiles(before->listed);
+    // Only a look at the history shows whether any of it is due, so the time of each look is kept.
+    if (!history.empty() && !dry_run) run.outcome = "done";
     if (plan.empty()) return;
-    Table after = before.With(std::make_shared<const TableMetadata>(
-        ApplyUpdates(&before.metadata(), "", ExpiryUpdates(before.metadata(), plan), now_ms)));
-    if (!dry_run) {
-      site.Change([&](StagedTable& staged) {
-        staged.Stage(EditMetadata([&](const TableMetadata& table) {
-          return ExpiryUpdates(table, plan = PlanExpiry(table, site.policy(), request, now_ms));
-        }));
-      });
-      after = site.Reload();
-    }
     result.snapshots = std::ssize(plan.snapshots);
 
-    ReachedFiles unneeded = Reach(before, "");
-    for (const auto& [uri, file] : Reach(after, site.metadata_file())) unneeded.erase(uri);
+    ReachedFiles unneeded = FreedBy(*before, plan.snapshots);
     const LedgerState ledger = site.ledger().Read(false);
     std::erase_if(unneeded, [&](const auto& entry) { return !ledger.Owns(Location(entry.first)); });
     for (const auto& [uri, file] : unneeded) {
@@ -120,16 +184,16 @@ ExpiryResult Expire(Site& site, const ExpiryRequest& request, bool dry_run) {
       result.bytes += file.bytes;
     }
     if (dry_run) return;
-    const int64_t due_ms = now_ms + property::kGraceMs.Get(site.policy());
-    Condemn(site, {std::from_range, std::views::keys(unneeded)}, due_ms);
-    Condemn(site, TrimPublished(site, false), due_ms);
-    run = {run.service,
-           run.started_ms,
-           0,
-           "done",
-           std::ssize(unneeded),
-           result.bytes,
-           Format("{} snapshots", result.snapshots)};
+    std::set<std::string> replaced(std::from_range, history);
+    for (const std::string& path : HistoryFiles(site.Reload())) replaced.erase(path);
+    std::vector<std::string> files = Unpublished(site, !history.empty());
+    files.append_range(replaced);
+    files.append_range(std::views::keys(unneeded));
+    Condemn(site, std::move(files), now_ms + property::kGraceMs.Get(site.policy()));
+    run.outcome = "done";
+    run.files = std::ssize(unneeded);
+    run.bytes = result.bytes;
+    run.detail = Format("{} snapshots{}", result.snapshots, plan.is_partial ? kMoreToExpire : "");
   });
   return result;
 }

@@ -22,7 +22,8 @@ namespace {
 
 class Eraser {
  public:
-  Eraser(Site& site, const Erasure& erasure) : site_(site), erasure_(erasure) {}
+  Eraser(Site& site, const Erasure& erasure, int64_t started_ms)
+      : site_(site), erasure_(erasure), started_ms_(started_ms) {}
 
   ErasureCounts Run() {
     constexpr int kMaxRounds = 20;
@@ -45,7 +46,8 @@ class Eraser {
  private:
   /// Takes the next step. Returns whether only the purge is left.
   bool Advance() {
-    const Table table = site_.Reload();
+    const WholeTable version(site_.Reload());
+    const Table& table = version.whole;
     Search(table);
     CheckNothingBlocks(table);
     bool rewrote = false;
@@ -65,10 +67,11 @@ class Eraser {
     }
     if (plan.empty()) return true;
     // Afterwards nothing would tell a second run that these are not some write's own.
-    ReachedFiles files = Reach(table, "");
-    const TableMetadata rest = ApplyUpdates(&table.metadata(), "", ExpiryUpdates(table.metadata(), plan), 0);
-    for (const auto& [uri, file] : Reach(table.With(std::make_shared<const TableMetadata>(rest)), "")) files.erase(uri);
-    Condemn(site_, {std::from_range, std::views::keys(files)}, site_.NowMs() + kLeastOrphanAgeMs);
+    const ReachedFiles files = FreedBy(version, plan.snapshots);
+    // Should it stop before they expire, this record makes the next sweep look at every snapshot.
+    const int64_t now_ms = site_.NowMs();
+    site_.ledger().Apply({.run = ServiceRun{"forget", started_ms_, now_ms, "failed", 0, 0, "it has not finished"}});
+    Condemn(site_, {std::from_range, std::views::keys(files)}, now_ms + kLeastOrphanAgeMs);
     site_.Change([&](StagedTable& staged) {
       staged.Stage(EditMetadata([&](const TableMetadata& latest) {
         if (std::ranges::any_of(latest.refs,
@@ -168,13 +171,14 @@ class Eraser {
       if (goes) due.push_back(file.uri());
     }
     Condemn(site_, due, now_ms);
-    counts_.deleted_files = std::ssize(Sweep(site_, INT64_MAX, false));
+    counts_.deleted_files = std::ssize(Sweep(site_, INT64_MAX, false, Depth::kAll));
     counts_.young_files = std::ssize(unneeded) - std::ssize(due);
     DropIndex(site_.workshop().context, site_.table());
   }
 
   Site& site_;
   const Erasure& erasure_;
+  int64_t started_ms_;
   std::map<std::string, std::vector<std::string>> listed_;  ///< For each manifest, its files that may have such rows.
   std::set<std::string> searched_;
   std::map<std::string, Positions> affected_;
@@ -187,7 +191,7 @@ ErasureCounts Forget(Site& site, const Erasure& erasure) {
   ErasureCounts counts;
   site.Run("forget", [&](ServiceRun& run) {
     site.RequireGarbageCollection();
-    counts = Eraser(site, erasure).Run();
+    counts = Eraser(site, erasure, run.started_ms).Run();
     run.outcome = "done";
     run.files = counts.deleted_files;
     run.detail = Format("{} snapshots", counts.expired_snapshots);

@@ -10,6 +10,7 @@
 #include "tarn/interop/publication.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/edit_metadata.h"
+#include "tarn/table/history.h"
 #include "tarn/table/scan_planner.h"
 
 namespace tarn {
@@ -170,7 +171,7 @@ std::vector<std::string> TrimPublished(Site& site, bool all) {
     if (all) Publish(site, std::string(format.name));
     Persist([&] {
       const auto publication = format.Open(site);
-      publication->Trim(site.Reload().metadata(), all);
+      publication->Trim(WithHistory(site.Reload(), {.has_counts = false}).metadata(), all);
       return true;
     });
   }

@@ -5,11 +5,111 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "tarn/base/error.h"
 #include "tarn/base/parallel.h"
+#include "tarn/format/table_update.h"
 #include "tarn/index/table_state.h"
+#include "tarn/table/history.h"
 #include "tarn/table/table_rules.h"
 
 namespace tarn {
+namespace {
+
+using SnapshotIds = std::unordered_set<SnapshotId>;
+
+SnapshotIds IdsOf(const Table& table) {
+  return {std::from_range, table.metadata().snapshots | std::views::transform(&Snapshot::id)};
+}
+
+/// Gathers the files of snapshots, reading each manifest once.
+class Collector {
+ public:
+  explicit Collector(const Table& table) : table_(table) {}
+
+  void Add(const std::string& path, ReachedFile file = {}) {
+    if (path.empty()) return;
+    const Location location(path);
+    const std::scoped_lock lock(mutex_);
+    files_.try_emplace(location.uri(), file);
+  }
+
+  void AddState(std::string_view json) {
+    if (json.empty()) return;
+    for (const StateFile& file : TableState::Parse(json).files) Add(file.path);
+  }
+
+  /// Returns false if one has lost a manifest or its list, which unless it `forgives` is an error.
+  bool AddSnapshots(const std::function<bool(const Snapshot&)>& is_wanted, bool forgives) {
+    std::vector<const Snapshot*> snapshots;
+    for (const Snapshot& snapshot : table_.metadata().snapshots) {
+      if (is_wanted(snapshot)) snapshots.push_back(&snapshot);
+    }
+    bool is_whole = true;
+    const auto read_each = [&](size_t count, const std::function<void(size_t)>& read) {
+      ParallelFor(count, table_.readers(), [&](size_t i) {
+        try {
+          read(i);
+        } catch (const Error& error) {
+          if (!forgives || error.kind() != ErrorKind::kNotFound) throw;
+          const std::scoped_lock lock(mutex_);
+          is_whole = false;
+        }
+      });
+    };
+    constexpr size_t kSnapshotsAtOnce = 1000;
+    for (const auto& some : snapshots | std::views::chunk(kSnapshotsAtOnce)) {
+      std::vector<ManifestFile> manifests;
+      read_each(some.size(), [&](size_t i) { AddList(*some[static_cast<ptrdiff_t>(i)], manifests); });
+      read_each(manifests.size(), [&](size_t i) { AddManifest(manifests[i]); });
+    }
+    return is_whole;
+  }
+
+  [[nodiscard]] ReachedFiles files() && { return std::move(files_); }
+
+ private:
+  void AddList(const Snapshot& snapshot, std::vector<ManifestFile>& unread) {
+    Add(snapshot.manifest_list, {FileRole::kManifestList});
+    AddState(snapshot.Summary(TableState::kKey));
+    const ManifestList list = table_.Manifests(snapshot.id);
+    const std::scoped_lock lock(mutex_);
+    std::ranges::copy_if(*list, std::back_inserter(unread),
+                         [&](const ManifestFile& manifest) { return manifests_.insert(manifest.path).second; });
+  }
+
+  void AddManifest(const ManifestFile& manifest) {
+    Add(manifest.path, {FileRole::kManifest, manifest.length});
+    table_.StreamEntries(manifest, std::vector<FieldId>(), [&](const ManifestEntry& entry) {
+      if (entry.is_live()) Add(entry.file.path, {static_cast<FileRole>(entry.file.content), entry.file.size_bytes});
+    });
+  }
+
+  const Table& table_;
+  std::mutex mutex_;
+  ReachedFiles files_;
+  std::unordered_set<std::string> manifests_;
+};
+
+void AddStatistics(const TableMetadata& table, Collector& collector) {
+  for (const auto* list : {&table.statistics, &table.partition_statistics}) {
+    for (const StatisticsFile& statistics : *list) collector.Add(statistics.path, {FileRole::kStatistics});
+  }
+}
+
+}  // namespace
+
+WholeTable::WholeTable(const Table& table) : listed(table), whole(WithHistory(table, {.has_counts = false})) {}
+
+WholeTable WholeTable::Without(const std::set<SnapshotId>& expired) const {
+  TableUpdates updates = {RemoveSnapshots{{std::from_range, expired}}};
+  for (const auto& [name, ref] : listed.metadata().refs) {
+    if (expired.contains(ref.snapshot_id)) updates.emplace_back(RemoveRef{name});
+  }
+  WholeTable rest = *this;
+  for (Table* table : {&rest.listed, &rest.whole})
+    *table = table->With(std::make_shared<const TableMetadata>(ApplyUpdates(&table->metadata(), "", updates, 0)));
+  return rest;
+}
 
 std::vector<ManifestFile> AllManifests(const Table& table) {
   const std::vector<Snapshot>& snapshots = table.metadata().snapshots;
@@ -25,38 +125,53 @@ std::vector<ManifestFile> AllManifests(const Table& table) {
   return manifests;
 }
 
-ReachedFiles Reach(const Table& table, const std::string& metadata_file) {
-  const TableMetadata& metadata = table.metadata();
-  ReachedFiles files;
-  std::mutex mutex;
-  const auto add = [&](const std::string& path, ReachedFile file = {}) {
-    if (path.empty()) return;
-    const Location location(path);
-    const std::scoped_lock lock(mutex);
-    files.try_emplace(location.uri(), file);
-  };
-  const auto add_state = [&](std::string_view json) {
-    if (json.empty()) return;
-    for (const TableState::MarkFile& marks : TableState::Parse(json).marks) add(marks.path);
-  };
+ReachedFiles ReachMetadata(const Table& table, const std::string& metadata_file) {
+  Collector collector(table);
+  collector.Add(metadata_file);
+  for (const MetadataLogEntry& older : table.metadata().metadata_log) collector.Add(older.file);
+  for (const std::string& path : HistoryFiles(table)) collector.Add(path);
+  return std::move(collector).files();
+}
 
-  add(metadata_file);
-  for (const MetadataLogEntry& older : metadata.metadata_log) add(older.file);
-  for (const auto* list : {&metadata.statistics, &metadata.partition_statistics}) {
-    for (const StatisticsFile& statistics : *list) add(statistics.path, {FileRole::kStatistics});
+ReachedFiles Reach(const WholeTable& table, const std::string& metadata_file, Depth depth) {
+  const TableMetadata& metadata = table.whole.metadata();
+  Collector collector(table.whole);
+  AddStatistics(metadata, collector);
+  for (const auto& [branch, json] : WithPrefix(metadata.properties, TableState::kKey)) collector.AddState(json);
+
+  const SnapshotIds listed = IdsOf(table.listed);
+  const SnapshotIds all = IdsOf(table.whole);
+  const auto is_older = [&](const Snapshot& snapshot) { return !listed.contains(snapshot.id); };
+  const auto is_root = [&](const Snapshot& snapshot) {
+    return is_older(snapshot) && (!snapshot.parent_id || !all.contains(*snapshot.parent_id) ||
+                                  !snapshot.Summary("source-snapshot-id").empty());
+  };
+  collector.AddSnapshots(std::not_fn(is_older), false);
+  // A damaged root no longer stands for those after it.
+  if (depth == Depth::kAll || !collector.AddSnapshots(is_root, true)) collector.AddSnapshots(is_older, true);
+  ReachedFiles files = std::move(collector).files();
+  files.merge(ReachMetadata(table.listed, metadata_file));
+  return files;
+}
+
+ReachedFiles FreedBy(const WholeTable& table, const std::set<SnapshotId>& expired) {
+  Collector collector(table.whole);
+  AddStatistics(table.whole.metadata(), collector);
+  collector.AddSnapshots([&](const Snapshot& snapshot) { return expired.contains(snapshot.id); }, true);
+  ReachedFiles files = std::move(collector).files();
+
+  // The roots are enough unless the history keeps a snapshot from before one that expires.
+  const SnapshotIds listed = IdsOf(table.listed);
+  int64_t newest_expired_ms = INT64_MIN;
+  int64_t oldest_kept_ms = INT64_MAX;
+  for (const Snapshot& snapshot : table.whole.metadata().snapshots) {
+    if (expired.contains(snapshot.id))
+      newest_expired_ms = std::max(newest_expired_ms, snapshot.timestamp_ms);
+    else if (!listed.contains(snapshot.id))
+      oldest_kept_ms = std::min(oldest_kept_ms, snapshot.timestamp_ms);
   }
-  for (const auto& [branch, json] : WithPrefix(metadata.properties, TableState::kKey)) add_state(json);
-  for (const Snapshot& snapshot : metadata.snapshots) {
-    add(snapshot.manifest_list, {FileRole::kManifestList});
-    add_state(snapshot.Summary(TableState::kKey));
-  }
-  const std::vector<ManifestFile> manifests = AllManifests(table);
-  ParallelFor(manifests.size(), table.readers(), [&](size_t i) {
-    add(manifests[i].path, {FileRole::kManifest, manifests[i].length});
-    table.StreamEntries(manifests[i], std::vector<FieldId>(), [&](const ManifestEntry& entry) {
-      if (entry.is_live()) add(entry.file.path, {static_cast<FileRole>(entry.file.content), entry.file.size_bytes});
-    });
-  });
+  const Depth depth = oldest_kept_ms > newest_expired_ms ? Depth::kRoots : Depth::kAll;
+  for (const auto& [uri, file] : Reach(table.Without(expired), "", depth)) files.erase(uri);
   return files;
 }
 

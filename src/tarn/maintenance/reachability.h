@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -25,11 +26,37 @@ struct ReachedFile {
 /// By the canonical form of each path.
 using ReachedFiles = std::unordered_map<std::string, ReachedFile>;
 
-/// Every physical file that this version of a table needs, which is in `metadata_file`. Throws if a manifest cannot be
-/// read, and then nothing is known to be unneeded.
-[[nodiscard]] ReachedFiles Reach(const Table& table, const std::string& metadata_file);
+/// One version of a table, as its metadata file lists it and with all its history.
+struct WholeTable {
+  explicit WholeTable(const Table& table);
 
-/// The distinct manifests of all its snapshots.
+  /// What it would be with these snapshots expired.
+  [[nodiscard]] WholeTable Without(const std::set<SnapshotId>& expired) const;
+
+  Table listed;
+  Table whole;
+};
+
+/// Which snapshots of the history to read. Those that the metadata file lists are always read.
+enum class Depth : uint8_t {
+  kAll,
+  /// Only those with no parent left, and cherry-picks. Any other has a file of an older, expired snapshot only if its
+  /// parent has, so these tell whether such a file is needed, at a cost that does not grow with the history.
+  kRoots
+};
+
+/// Every physical file that this version of a table needs, which is in `metadata_file`. Throws if a manifest cannot be
+/// read, and then nothing is known to be unneeded. A snapshot in the history may have lost files to another engine's
+/// cleaning, which cannot see it, and needs the rest.
+[[nodiscard]] ReachedFiles Reach(const WholeTable& table, const std::string& metadata_file, Depth depth = Depth::kAll);
+
+/// Those of them that are metadata files or hold the history. It reads no manifest.
+[[nodiscard]] ReachedFiles ReachMetadata(const Table& table, const std::string& metadata_file);
+
+/// The files that `table` needs, and that it would not with these snapshots expired.
+[[nodiscard]] ReachedFiles FreedBy(const WholeTable& table, const std::set<SnapshotId>& expired);
+
+/// The distinct manifests of all the snapshots that it lists.
 [[nodiscard]] std::vector<ManifestFile> AllManifests(const Table& table);
 
 }  // namespace tarn

@@ -50,7 +50,7 @@ void Apply(StagedTable& staged, std::span<const Fault> faults) {
       return staged.Stage(
           EditMetadata([expiry](const TableMetadata& latest) { return ExpiryUpdates(latest, expiry); }));
     case Fix::kRollBack:
-      return staged.Stage(EditMetadata(
+      return staged.Stage(EditWithHistory(
           [id = faults[0].snapshots[0]](const TableMetadata& latest) { return RollBackToSnapshot(latest, id); }));
     case Fix::kRelist: changes = Corrections(table, faults); break;
     case Fix::kDropDeletes: changes.summary["operation"] = "replace"; break;

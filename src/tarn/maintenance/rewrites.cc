@@ -4,6 +4,7 @@
 
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
+#include "tarn/table/history.h"
 #include "tarn/table/scan_planner.h"
 #include "tarn/table/write_snapshot.h"
 
@@ -11,8 +12,8 @@ namespace tarn {
 namespace {
 
 /// Those of the files of `groups` that are still live, with the deletes that they have now.
-std::vector<FileGroup> Refreshed(const Table& table, std::span<const FileGroup> groups) {
-  std::map<std::string, ScanTask> live = TasksByPath(table, table.metadata().Head());
+std::vector<FileGroup> Refreshed(const Table& table, const std::string& branch, std::span<const FileGroup> groups) {
+  std::map<std::string, ScanTask> live = TasksByPath(table, table.metadata().Head(branch));
   std::vector<FileGroup> fresh;
   for (const FileGroup& group : groups) {
     FileGroup files;
@@ -30,8 +31,9 @@ CompactionCounts CompactPart(Site& site, const CompactionJob& job, std::span<con
   try {
     site.Change([&](StagedTable& staged) {
       const Table& table = staged.table();
-      counts = StageCompaction(workshop.context, staged, Refreshed(table, part),
-                               workshop.bind_order(table.metadata(), job.sort_order), job.target_bytes, job.gives_way);
+      counts = StageCompaction(workshop.context, staged, Refreshed(table, job.branch, part),
+                               workshop.bind_order(table.metadata(), job.sort_order), job.target_bytes, job.gives_way,
+                               job.branch);
     });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConflict) throw;
@@ -74,7 +76,7 @@ CompactionCounts CompactOnSpark(Site& site, const SparkJob& job) {
     run.detail = "on Spark";
     site.ledger().Apply({.run = run});
     site.workshop().hooks.spark(job, [&] { site.Lease(true); });
-    const Table table = site.Reload();
+    const Table table = WithHistory(site.Reload(), {.moved_since_ms = last_ms});
     for (const Snapshot& snapshot : table.metadata().snapshots) {
       const bool is_new = table.metadata().format_version > 1 ? snapshot.sequence_number > last_number
                                                               : snapshot.timestamp_ms > last_ms;

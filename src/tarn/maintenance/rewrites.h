@@ -19,6 +19,7 @@ struct CompactionJob {
   int64_t part_bytes = INT64_MAX;  ///< It commits after about this much input.
   GivesWay gives_way;
   std::function<void(const CompactionCounts& total)> on_commit;
+  std::string branch{kMainBranch};
 };
 
 /// A group whose files another commit has replaced is abandoned, and the rest go on.

@@ -7,11 +7,8 @@
 namespace tarn {
 namespace {
 
-constexpr int kTablesPerClaim = 64;
 constexpr int64_t kClaimMs = 600'000;
 constexpr int64_t kLeaseWaitMs = 10'000;
-/// After this much a table goes to the back of the queue, where its own commit has put it.
-constexpr int64_t kTurnBytes = int64_t{4} << 30;
 
 void Release(SqlCatalog& catalog, const ClaimedTable& table, int64_t due_ms) {
   catalog.writes().Run([&](Database& database) {
@@ -38,15 +35,35 @@ UpkeepPlan Plan(Site& site) {
   return plan;
 }
 
+void Shorten(std::vector<FileGroup>& groups, const Turn& turn) {
+  int64_t left = turn.bytes;
+  for (FileGroup& group : groups) {
+    const size_t planned = group.size();
+    if (left <= 0) group.clear();
+    if (turn.is_strict) {
+      int64_t room = left;
+      std::erase_if(group, [&](const ScanTask& task) {
+        const bool fits = task.data.file().size_bytes <= room;
+        if (fits) room -= task.data.file().size_bytes;
+        return !fits;
+      });
+      if (group.size() == 1 && planned > 1) group.clear();
+    }
+    left -= BytesOf(group);
+  }
+  std::erase_if(groups, [](const FileGroup& group) { return group.empty(); });
+}
+
 }  // namespace
 
-std::vector<ClaimedTable> ClaimDueTables(SqlCatalog& catalog, Clock& clock, std::chrono::milliseconds delay) {
+std::vector<ClaimedTable> ClaimDueTables(SqlCatalog& catalog, Clock& clock, std::chrono::milliseconds delay,
+                                         const Turn& turn) {
   const int64_t now_ms = clock.NowMs();
   const auto due = [&](Database& database) {
     return database.Run(
         "SELECT id, namespace, name FROM upkeep JOIN tables ON id = table_id WHERE due_ms <= $1 AND held_until_ms <= "
         "$2 ORDER BY due_ms LIMIT $3",
-        now_ms - delay.count(), now_ms, kTablesPerClaim);
+        now_ms - delay.count(), now_ms, turn.tables);
   };
   std::vector<ClaimedTable> claimed;
   if (due(*catalog.database().Take()).empty()) return claimed;
@@ -60,7 +77,7 @@ std::vector<ClaimedTable> ClaimDueTables(SqlCatalog& catalog, Clock& clock, std:
 }
 
 void ServeTables(SqlCatalog& catalog, const Workshop& workshop, const std::vector<ClaimedTable>& tables,
-                 const std::function<bool()>& is_stopping) {
+                 const std::function<bool()>& is_stopping, const Turn& turn) {
   std::multimap<double, const ClaimedTable*, std::greater<>> queue;
   for (const ClaimedTable& table : tables) {
     if (is_stopping()) {
@@ -82,12 +99,11 @@ void ServeTables(SqlCatalog& catalog, const Workshop& workshop, const std::vecto
     }
     WithSite(workshop, *table, [&](Site& site) {
       UpkeepPlan plan = Plan(site);
+      const bool has_work = !plan.empty();
       const bool may_hand_off = workshop.hooks.spark && site.policy().contains(property::kSparkBytes.key);
-      int64_t left = may_hand_off ? INT64_MAX : kTurnBytes;
-      std::erase_if(plan.groups,
-                    [&](const FileGroup& group) { return std::exchange(left, left - BytesOf(group)) <= 0; });
+      if (!may_hand_off) Shorten(plan.groups, turn);
       // A turn that did any work is followed by a look at what it left.
-      const int64_t next_ms = plan.empty() ? plan.next_ms : site.NowMs() + kLeaseWaitMs;
+      const int64_t next_ms = has_work ? site.NowMs() + kLeaseWaitMs : plan.next_ms;
       const bool has_spark_job = may_hand_off && !plan.groups.empty();
       RunUpkeep(site, std::move(plan));
       Release(catalog, *table, has_spark_job ? site.NowMs() + kClaimMs : next_ms);

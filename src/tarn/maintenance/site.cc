@@ -1,6 +1,7 @@
 #include "tarn/maintenance/site.h"
 
 #include "tarn/base/text.h"
+#include "tarn/format/retention.h"
 #include "tarn/table/adoption.h"
 #include "tarn/table/transaction.h"
 
@@ -12,12 +13,12 @@ constexpr int64_t kLeaseMs = 600'000;
 }  // namespace
 
 Properties PolicyOf(Catalog& catalog, const Namespace& space, const Properties& table) {
-  Properties policy = table;
+  Properties schemas;
   const auto reader = catalog.Read();
   for (Namespace level = space; !level.empty(); level.pop_back()) {
-    if (reader->ResolveNamespace(level) == level) policy.merge(reader->LoadNamespace(level));
+    if (reader->ResolveNamespace(level) == level) schemas.merge(reader->LoadNamespace(level));
   }
-  return policy;
+  return InheritPolicy(table, std::move(schemas));
 }
 
 Site::Site(const Workshop& workshop, TableName name) : workshop_(workshop), name_(std::move(name)) {

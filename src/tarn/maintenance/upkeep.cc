@@ -5,6 +5,7 @@
 
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
+#include "tarn/maintenance/checkpoints.h"
 #include "tarn/maintenance/cleaning.h"
 #include "tarn/maintenance/expiry.h"
 #include "tarn/maintenance/publishing.h"
@@ -26,7 +27,7 @@ void Compact(Site& site, UpkeepPlan& plan) {
   const std::string order = cluster_by == policy.end() ? "" : cluster_by->second;
   // Spark chooses its own files, and has no Hilbert curve.
   if (site.workshop().hooks.spark && BytesOf(plan.groups) >= property::kSparkBytes.Get(policy) &&
-      !plan.avoids_partitions && !Lower(order).starts_with("hilbert")) {
+      plan.branch == kMainBranch && !plan.avoids_partitions && !Lower(order).starts_with("hilbert")) {
     const double share = std::min(static_cast<double>(property::kDeletedPercent.Get(policy)) / 100, 1.0);
     CompactOnSpark(
         site,
@@ -36,14 +37,15 @@ void Compact(Site& site, UpkeepPlan& plan) {
   std::optional<std::pair<std::optional<SnapshotId>, BusyPartitions>> busy;
   bool holds_lease = true;
   const auto gives_way = [&](const Table& latest, const FileGroup& group) {
-    if (!busy || busy->first != latest.metadata().Head()) {
-      busy.emplace(latest.metadata().Head(), BusyPartitions(latest, policy, site.NowMs()));
+    if (!busy || busy->first != latest.metadata().Head(plan.branch)) {
+      busy.emplace(latest.metadata().Head(plan.branch), BusyPartitions(latest, policy, site.NowMs(), plan.branch));
       holds_lease = site.Lease(false);
     }
     return !holds_lease || std::ranges::any_of(group, [&](const ScanTask& task) { return busy->second.Holds(task); });
   };
-  CompactGroups(site, {std::move(plan.groups), order,
-                       property::kTargetFileBytes.Get(site.table().metadata().properties), kPartBytes, gives_way});
+  CompactGroups(site,
+                {std::move(plan.groups), order, property::kTargetFileBytes.Get(site.table().metadata().properties),
+                 kPartBytes, gives_way, nullptr, plan.branch});
 }
 
 }  // namespace
@@ -64,7 +66,8 @@ bool RunUpkeep(Site& site, UpkeepPlan plan) {
   step(plan.rewrites_manifests, [&] { RewriteManifests(site, main); });
   for (const std::string& format : PublishedFormats(site.table().metadata()))
     step(true, [&] { Publish(site, format); });
-  step(plan.expires, [&] { Expire(site, {}, false); });
+  step(plan.repeats_checkpoints, [&] { RepeatCheckpoints(site); });
+  step(plan.expires, [&] { Expire(site, {.most = plan.most_expired}, false); });
   step(plan.finds_orphans, [&] { CondemnOrphans(site, std::nullopt, std::nullopt, false); });
   step(plan.sweeps || plan.expires || plan.finds_orphans, [&] { Sweep(site, site.NowMs(), false); });
   return true;

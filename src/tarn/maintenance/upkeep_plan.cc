@@ -4,7 +4,8 @@
 #include <bit>
 #include <ranges>
 
-#include "tarn/maintenance/expiry.h"
+#include "tarn/maintenance/checkpoints.h"
+#include "tarn/maintenance/cleaning_plan.h"
 #include "tarn/maintenance/publishing.h"
 #include "tarn/maintenance/rewrites.h"
 #include "tarn/table/conflicts.h"
@@ -20,7 +21,6 @@ constexpr size_t kFanout = 8;
 constexpr double kFileBytes = 1 << 20;
 constexpr int64_t kSpareManifests = 32;
 constexpr int64_t kRetryMs = 600'000;
-constexpr int64_t kOrphanSearchMs = 24 * property::kHourMs;
 
 double DeletedShare(const ScanTask& task) {
   return static_cast<double>(task.KnownDeletedRows()) /
@@ -62,7 +62,7 @@ void PlanRewrites(Site& site, bool eager, int64_t now_ms, UpkeepPlan& plan) {
   const auto head = metadata.Head();
   if (!head) return;
   std::vector<ScanTask> tasks = PlanScan(table, head, {}).tasks;
-  const BusyPartitions busy(table, site.policy(), now_ms);
+  const BusyPartitions busy(table, site.policy(), now_ms, kMainBranch);
   plan.avoids_partitions = !busy.empty();
   plan.next_ms = busy.next_change_ms();
 
@@ -91,36 +91,53 @@ void PlanRewrites(Site& site, bool eager, int64_t now_ms, UpkeepPlan& plan) {
   if (plan.rewrites_deletes || plan.rewrites_manifests) plan.priority += 1;
 }
 
-void PlanCleaning(Site& site, const LedgerState& ledger, bool eager, int64_t now_ms, UpkeepPlan& plan) {
-  const auto is_due = [&](int64_t ms) {
-    if (ms > now_ms) plan.next_ms = std::min(plan.next_ms, ms);
-    return ms <= now_ms;
-  };
-  plan.sweeps = !ledger.deletions.empty() && is_due(ledger.deletions[0].due_ms);
-  if (!site.policy().contains(property::kSnapshotAgeMs.key)) return;
+/// Only files that main lacks are rewritten, and only on a branch in use that has gone its own way, so that one which
+/// could be fast-forwarded still can.
+void PlanBranchRewrites(Site& site, int64_t now_ms, UpkeepPlan& plan) {
+  const Table& table = site.table();
+  const TableMetadata& metadata = table.metadata();
+  for (const auto& [name, ref] : metadata.refs) {
+    if (ref.is_tag || name == kMainBranch || metadata.snapshot(ref.snapshot_id).timestamp_ms < now_ms - kDayMs)
+      continue;
+    const std::set<const Snapshot*> shared(std::from_range, Ancestry(metadata, metadata.Head()));
+    const auto is_own = [&](const Snapshot* snapshot) { return !shared.contains(snapshot); };
+    if (std::cmp_less(std::ranges::count_if(Ancestry(metadata, ref.snapshot_id), is_own), kFanout)) continue;
+    const auto of_main = TasksByPath(table, metadata.Head());
+    const BusyPartitions busy(table, site.policy(), now_ms, name);
+    std::vector<ScanTask> tasks = PlanScan(table, ref.snapshot_id, {}).tasks;
+    std::erase_if(tasks,
+                  [&](const ScanTask& task) { return of_main.contains(task.data.file().path) || busy.Holds(task); });
+    plan.groups = WorthwhileGroups(metadata, site.policy(), tasks);
+    plan.next_ms = std::min(plan.next_ms, busy.next_change_ms());
+    if (plan.groups.empty()) continue;
+    plan.branch = name;
+    return;
+  }
+}
 
-  const auto last_ms = [&](std::string_view service) {
-    const auto run = std::ranges::find_last(ledger.runs, service, &ServiceRun::service);
-    return run.empty() ? 0 : run.front().started_ms;
-  };
-  plan.finds_orphans = is_due(last_ms("clean") + kOrphanSearchMs) || eager;
-  // An expiry reads every manifest, so it waits until a snapshot is overdue by a tenth, or many are due.
-  constexpr size_t kManySnapshots = 50;
-  const TableMetadata& table = site.table().metadata();
-  const ExpiryPlan expiry = PlanExpiry(table, site.policy(), {}, now_ms);
-  const int64_t pause_ms =
-      std::clamp<int64_t>(property::kSnapshotAgeMs.Get(site.policy()) / 10, 60'000, property::kHourMs);
-  if (!expiry.empty())
-    plan.expires = eager || expiry.snapshots.size() >= std::max(kManySnapshots, table.snapshots.size() / 10) ||
-                   is_due(last_ms("expire") + pause_ms);
-  if (table.snapshots.size() > 1) is_due(now_ms + pause_ms);
+/// A service that has failed waits a while.
+void PostponeFailed(const Site& site, const LedgerState& ledger, UpkeepPlan& plan) {
+  const int64_t now_ms = site.NowMs();
+  const std::map<std::string_view, bool*> steps = {{"rewrite-deletes", &plan.rewrites_deletes},
+                                                   {"rewrite-manifests", &plan.rewrites_manifests},
+                                                   {"expire", &plan.expires},
+                                                   {"clean", &plan.finds_orphans},
+                                                   {"delete", &plan.sweeps}};
+  for (const ServiceRun& run : ledger.runs) {
+    if (run.outcome != "failed" || run.ended_ms <= now_ms - kRetryMs) continue;
+    plan.next_ms = std::min(plan.next_ms, now_ms + kRetryMs);
+    if (run.service == "compact") plan.groups.clear();
+    if (run.service == "expire") plan.repeats_checkpoints = false;
+    if (run.service == "publish" && run.ended_ms > site.table().metadata().last_updated_ms) plan.publishes.clear();
+    if (const auto step = steps.find(run.service); step != steps.end()) *step->second = false;
+  }
 }
 
 }  // namespace
 
-BusyPartitions::BusyPartitions(const Table& table, const Properties& policy, int64_t now_ms) {
+BusyPartitions::BusyPartitions(const Table& table, const Properties& policy, int64_t now_ms, std::string_view branch) {
   const int64_t quiet_ms = std::min(property::kQuietMs.Get(policy), now_ms);
-  for (const Snapshot* snapshot : Ancestry(table.metadata(), table.metadata().Head())) {
+  for (const Snapshot* snapshot : Ancestry(table.metadata(), table.metadata().Head(branch))) {
     if (snapshot->timestamp_ms <= now_ms - quiet_ms) break;
     // Flink deletes by key, or from the files of the same commit, and so fears no compaction.
     if (snapshot->Summary("engine-name") == "tarn" || !snapshot->Summary("flink.job-id").empty() ||
@@ -164,22 +181,21 @@ UpkeepPlan PlanUpkeep(Site& site, bool eager) {
   const int64_t now_ms = site.NowMs();
   const LedgerState ledger = site.ledger().Read(false);
   UpkeepPlan plan{.publishes = StaleFormats(site)};
-  if (property::kAutoCompact.Is(site.policy(), "true")) PlanRewrites(site, eager, now_ms, plan);
-  if (property::kCollectGarbage.Is(site.table().metadata().properties, "true"))
-    PlanCleaning(site, ledger, eager, now_ms, plan);
-
-  const std::map<std::string_view, bool*> steps = {{"rewrite-deletes", &plan.rewrites_deletes},
-                                                   {"rewrite-manifests", &plan.rewrites_manifests},
-                                                   {"expire", &plan.expires},
-                                                   {"clean", &plan.finds_orphans},
-                                                   {"delete", &plan.sweeps}};
-  for (const ServiceRun& run : ledger.runs) {
-    if (eager || run.outcome != "failed" || run.ended_ms <= now_ms - kRetryMs) continue;
-    plan.next_ms = std::min(plan.next_ms, now_ms + kRetryMs);
-    if (run.service == "compact") plan.groups.clear();
-    if (run.service == "publish" && run.ended_ms > site.table().metadata().last_updated_ms) plan.publishes.clear();
-    if (const auto step = steps.find(run.service); step != steps.end()) *step->second = false;
+  if (property::kAutoCompact.Is(site.policy(), "true")) {
+    PlanRewrites(site, eager, now_ms, plan);
+    if (plan.groups.empty()) PlanBranchRewrites(site, now_ms, plan);
   }
+  plan.repeats_checkpoints = !DistantCheckpoints(site.table().metadata(), now_ms).empty();
+  PlanCleaning(site, ledger, eager, true, plan);
+  if (!eager) PostponeFailed(site, ledger, plan);
+  return plan;
+}
+
+UpkeepPlan PlanExpiryOnly(Site& site) {
+  const LedgerState ledger = site.ledger().Read(false);
+  UpkeepPlan plan;
+  PlanCleaning(site, ledger, false, false, plan);
+  PostponeFailed(site, ledger, plan);
   return plan;
 }
 

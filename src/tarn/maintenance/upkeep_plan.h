@@ -13,7 +13,7 @@ namespace tarn {
 /// replaced under it.
 class BusyPartitions {
  public:
-  BusyPartitions(const Table& table, const Properties& policy, int64_t now_ms);
+  BusyPartitions(const Table& table, const Properties& policy, int64_t now_ms, std::string_view branch);
 
   [[nodiscard]] bool Holds(const ScanTask& task) const {
     return keys_.contains(PartitionKey(task.data.file().spec_id, task.data.file().partition));
@@ -36,23 +36,29 @@ class BusyPartitions {
 /// What a table's policy asks for now.
 struct UpkeepPlan {
   std::vector<FileGroup> groups;
+  std::string branch{kMainBranch};  ///< That of the groups.
   bool avoids_partitions = false;
   bool rewrites_deletes = false;
   bool rewrites_manifests = false;
   std::vector<std::string> publishes;  ///< The formats that are behind.
+  bool repeats_checkpoints = false;
   bool expires = false;
+  size_t most_expired = SIZE_MAX;
   bool finds_orphans = false;
   bool sweeps = false;
   double priority = 0;          ///< Benefit over cost.
   int64_t next_ms = INT64_MAX;  ///< When there may be more to do, with no further commit.
 
   [[nodiscard]] bool empty() const {
-    return groups.empty() && publishes.empty() && !rewrites_deletes && !rewrites_manifests && !expires &&
-           !finds_orphans && !sweeps;
+    return groups.empty() && publishes.empty() && !rewrites_deletes && !rewrites_manifests && !repeats_checkpoints &&
+           !expires && !finds_orphans && !sweeps;
   }
 };
 
 /// Unless `eager`, cleaning waits until there is a fair amount of it, and a service that has failed waits a while.
 [[nodiscard]] UpkeepPlan PlanUpkeep(Site& site, bool eager);
+
+/// Of that, only expiry and the deletion of what is due, which is quick to plan.
+[[nodiscard]] UpkeepPlan PlanExpiryOnly(Site& site);
 
 }  // namespace tarn

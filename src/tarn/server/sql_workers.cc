@@ -11,6 +11,7 @@
 
 #include "tarn/access/digest.h"
 #include "tarn/base/json.h"
+#include "tarn/base/scratch.h"
 #include "tarn/base/text.h"
 #include "tarn/server/worker_protocol.h"
 
@@ -54,7 +55,7 @@ Worker::Worker(const WorkerOptions& options, const std::string& catalog_uri, con
 Worker::Worker(const WorkerOptions& options, const std::string& catalog_uri, const SqlCaller& caller,
                std::pair<Channel, Channel> control)
     : ticket_(SystemRandom().Uuid() + SystemRandom().Uuid()),
-      folder_(std::filesystem::temp_directory_path() / "tarn-sql-XXXXXX"),
+      folder_(ScratchRoot() / "tarn-sql-XXXXXX"),
       control_(std::move(control.first)) {
   ActFor(caller);
   if (mkdtemp(folder_.data()) == nullptr) throw Error(ErrorKind::kIo, "cannot make the folder {}", folder_);

@@ -36,8 +36,9 @@ class CellWriter {
     } else if (text) {
       if (!duckdb::Utf8Proc::IsValid(text->begin(), text->size()))
         throw Error(ErrorKind::kInvalidInput, "it is not UTF-8 text; name the file's encoding with --encoding");
+      const std::string_view value = cell.type != nullptr ? Checked(*text, *cell.type, type) : *text;
       FlatVector::GetData<duckdb::string_t>(out)[row] =
-          duckdb::StringVector::AddString(out, text->begin(), text->size());
+          duckdb::StringVector::AddString(out, value.begin(), value.size());
     } else if (cell.kind != (type.kind == TypeKind::kList ? Cell::Kind::kArray : Cell::Kind::kObject)) {
       throw Error(ErrorKind::kInvalidInput, "{:?} is not a {}; nested values load from JSON or Parquet",
                   Utf8Prefix(cell.text, 60), ToString(type));
@@ -73,6 +74,27 @@ class CellWriter {
   }
 
  private:
+  /// Refuses what a schema allows and a cast would take, but the column cannot hold.
+  static std::string_view Checked(std::string_view text, const Type& declared, const Type& column) {
+    constexpr size_t kDigitsInDouble = 15;
+    bool fits = true;
+    if (column.kind == TypeKind::kTime) {
+      fits = text.find(':') == 2 && text[0] != '-' && text.substr(0, 2) < "24";
+    } else if (column.kind == TypeKind::kDate || column.is_timestamp()) {
+      fits = !EqualsIgnoringCase(text.substr(text.starts_with('-') ? 1 : 0, 3), "inf");
+    } else {
+      if (column.kind == TypeKind::kDouble && declared.kind == TypeKind::kLong && text.size() > kDigitsInDouble)
+        fits = Format("{:.0f}", ParseNumber<double>(text).value_or(0)) == text;
+      if (fits) return text;
+    }
+    if (!fits)
+      throw Error(ErrorKind::kInvalidInput, "{:?} does not fit type {}; only a text column can hold it",
+                  Utf8Prefix(text, 60), ToString(column));
+    // Debezium's ISO strings all end in Z, and those past the year 9999 start with a plus.
+    if (text.ends_with('Z') && column.kind != TypeKind::kTimestampTz) text.remove_suffix(1);
+    return text.substr(text.starts_with('+') ? 1 : 0);
+  }
+
   void WriteItems(const TextColumn& column, const Cell& cell, Vector& out, idx_t row) {
     idx_t next = ListVector::GetListSize(out);
     FlatVector::GetData<duckdb::list_entry_t>(out)[row] = {next, cell.items.size()};

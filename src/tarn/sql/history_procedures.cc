@@ -13,6 +13,7 @@
 #include "tarn/sql/value_rows.h"
 #include "tarn/table/cherry_pick.h"
 #include "tarn/table/edit_metadata.h"
+#include "tarn/table/history.h"
 #include "tarn/table/refs.h"
 #include "tarn/table/rollback.h"
 
@@ -29,7 +30,7 @@ ValueRow MoveMain(ClientContext& context, const Arguments& arguments,
                   std::function<TableUpdates(const TableMetadata&)> edit) {
   StagedTable& staged = TableOf(context, arguments);
   const auto before = staged.table().metadata().Head();
-  staged.Stage(EditMetadata(std::move(edit)));
+  staged.Stage(EditWithHistory(std::move(edit)));
   return {OrNull(before), OrNull(staged.table().metadata().Head())};
 }
 
@@ -59,7 +60,7 @@ ValueRow CallFastForward(ClientContext& context, const Arguments& arguments) {
   StagedTable& staged = TableOf(context, arguments);
   const std::string branch = arguments[1].ToString();
   const auto before = staged.table().metadata().Head(branch);
-  staged.Stage(EditMetadata([branch, source = arguments[2].ToString()](const TableMetadata& table) {
+  staged.Stage(EditWithHistory([branch, source = arguments[2].ToString()](const TableMetadata& table) {
     return FastForward(table, branch, source);
   }));
   return {branch, OrNull(before), OrNull(staged.table().metadata().Head(branch))};
@@ -68,7 +69,7 @@ ValueRow CallFastForward(ClientContext& context, const Arguments& arguments) {
 ValueRow Pick(ClientContext& context, StagedTable& staged, SnapshotId snapshot) {
   const auto before = staged.table().metadata().Head();
   staged.Stage(WithContext([&] { return "cannot change table " + staged.table().name(); },
-                           [&] { return CherryPick(staged.table(), snapshot); }));
+                           [&] { return CherryPick(WithHistory(staged.table()), snapshot); }));
   CheckNewKeys(context, staged.table(), before, staged.table().metadata().Head());
   return {Raw(snapshot), OrNull(staged.table().metadata().Head())};
 }
@@ -79,7 +80,8 @@ ValueRow CallCherryPick(ClientContext& context, const Arguments& arguments) {
 
 ValueRow CallPublishChanges(ClientContext& context, const Arguments& arguments) {
   StagedTable& staged = TableOf(context, arguments);
-  return Pick(context, staged, StagedSnapshot(staged.table().metadata(), arguments[1].ToString()));
+  return Pick(context, staged,
+              StagedSnapshot(WithHistory(staged.table(), {.has_counts = false}).metadata(), arguments[1].ToString()));
 }
 
 LakeName PlaceOf(ClientContext& context, const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include "tarn/catalog/metadata_files.h"
 #include "tarn/sql/path_scan.h"
 #include "tarn/sql/read_point.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -45,7 +46,9 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(ClientContext& context, duckdb::Ta
                                               duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names) {
   const Table table = OpenTable(input);
   const ReadPoint point = PointOf(context, table, input);
-  return BindPathScan(context, std::make_shared<ScanSource>(table, point.snapshot, point.schema), types, names);
+  return BindPathScan(context,
+                      std::make_shared<ScanSource>(WithSnapshot(table, point.snapshot), point.snapshot, point.schema),
+                      types, names);
 }
 
 }  // namespace

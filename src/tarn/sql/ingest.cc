@@ -5,12 +5,16 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/engine/write_turn.h"
 #include "tarn/maintenance/upkeep.h"
+#include "tarn/sql/ingest_events.h"
+#include "tarn/sql/ingest_retraction.h"
 #include "tarn/sql/ingest_sources.h"
 #include "tarn/sql/ingest_table.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/sql/tidy_up.h"
 #include "tarn/sql/workshop.h"
 #include "tarn/table/commit_loop.h"
 #include "tarn/table/schema_editor.h"
@@ -30,6 +34,7 @@ class Ingester {
   Ingester(Lake& lake, const IngestRequest& request, const IngestListener& listener)
       : lake_(lake), request_(request), listener_(listener), session_(lake), table_(session_, request) {
     session_.InTransaction([&](ClientContext& context) {
+      context_ = &context;
       most_bytes_ =
           std::min(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory() / kMemoryShare, kMostBatchBytes);
     });
@@ -46,14 +51,17 @@ class Ingester {
       ended = Gather(*source, batch, stop);
       if (batch.empty()) continue;
       if (Commit(batch)) {
+        source->Committed();
         listener_.on_commit(totals_, source->Lag());
         Tidy();
+        TidyUp(session_, Pace::kOnceAMinute);
       } else {
         listener_.on_note("another ingest has read the same records; going on from where it got to");
         source.reset();
         ended = false;
       }
     }
+    TidyUp(session_, Pace::kNow);
     return totals_;
   }
 
@@ -75,6 +83,7 @@ class Ingester {
     for (const auto& [bookmark, move] : unkept_) batch.moves.try_emplace(bookmark, move).first->second.from = move.from;
     unkept_.clear();
     const IngestTotals before = totals_;
+    const WriteTurns::Repeating repeating(*context_, session_.environment().clock);
     for (int attempt = 0;; ++attempt) {
       try {
         totals_ = before;
@@ -97,31 +106,43 @@ class Ingester {
   bool Stage(const SourceBatch& batch) {
     const auto positions = table_.Positions({std::from_range, std::views::keys(batch.moves)});
     if (!std::ranges::equal(positions, std::views::values(batch.moves), {}, {}, &SourceBatch::Move::from)) return false;
+    table_.LearnKey(batch);
     if (table_.Find() != nullptr) table_.Reconcile(notes_);
+    for (const RecordBlock& line : batch.retracted) notes_.push_back(Retract(session_, request_, table_.Shape(), line));
     std::optional<QueriedRows> queried;
     std::vector<RowBlock> blocks;
     if (batch.query.empty() && batch.parquet.empty()) {
-      blocks = ReadBlocks(batch);
+      blocks = table_.ReadBlocks(batch, notes_);
     } else {
       table_.Define(queried.emplace(lake_, batch).columns(), notes_);
       RefuseOtherColumns(queried->columns());
     }
     StagedTable* staged = table_.Find();
     has_table_ = staged != nullptr;
+    if (has_table_) name_ = staged->first_name();
+    if (has_table_ && batch.replaces) RemoveAllRows(session_, *staged);
+    const RowShape shape = table_.Shape();
     std::vector<BadRecord> bad;
+    OnReject on_reject;
+    if (!request_.dead_letters.empty())
+      on_reject = [&](uint64_t origin, DataChunk& rows, idx_t row, const std::string& cause) {
+        bad.emplace_back(RecordAt(*context_, batch, shape, origin, rows, row)).cause = cause;
+        ++totals_.rejected;
+      };
     if (staged == nullptr) {
       // No record has shown a column.
       for (RowBlock& block : blocks) Collect(block, bad);
+    } else if (request_.debezium && !queried) {
+      for (RowBlock& block : blocks) Collect(block, bad);
+      Count(ApplyEvents(session_, *staged, shape, blocks, IngestTable::ProgressOf(batch), on_reject));
     } else {
-      name_ = staged->first_name();
-      const RowShape shape = table_.Shape();
       session_.InTransaction([&](ClientContext& context) {
         Upsert upsert(context, *staged, {}, std::vector(shape.columns.size(), true), shape.partial);
         upsert.is_repeated = true;
+        upsert.on_reject = on_reject;
         const auto append = [&](RowBlock& block) {
           Collect(block, bad);
-          totals_.records += static_cast<int64_t>(block.rows->size());
-          upsert.Append(*std::exchange(block.rows, nullptr), block.deletes);
+          upsert.Append(*std::exchange(block.rows, nullptr), block.deletes, block.origins);
         };
         std::ranges::for_each(blocks, append);
         if (queried) queried->Read(shape, append);
@@ -137,7 +158,7 @@ class Ingester {
       throw Error(ErrorKind::kInvalidInput,
                   "{}: {}. Nothing of its batch was committed; --dead-letter sets such records aside",
                   block.bad[0].place, block.bad[0].cause);
-    totals_.records += std::ssize(block.bad);
+    totals_.records += block.records + std::ssize(block.bad);
     totals_.rejected += std::ssize(block.bad);
     bad.append_range(std::exchange(block.bad, {}));
   }
@@ -149,6 +170,11 @@ class Ingester {
     if (counts.duplicates > 0)
       notes_.push_back(Format("replaced {} duplicate rows that another engine wrote; duplicate_keys lists any others",
                               counts.duplicates));
+    if (counts.incomplete > 0)
+      notes_.push_back(
+          Format("{} events left out a value of a row that the table does not have, so it is NULL; a new snapshot of "
+                 "the source fills it in",
+                 counts.incomplete));
   }
 
   void RefuseOtherColumns(const std::vector<Field>& columns) const {
@@ -156,24 +182,6 @@ class Ingester {
     if (const auto lacking = SchemaEditor(table.metadata()).AddMissing(columns); !lacking.empty())
       throw Error(ErrorKind::kInvalidInput, "the source has a column {}, which table {} lacks; --evolve adds it",
                   Join(lacking[0], "."), table.name());
-  }
-
-  /// Most batches of JSON or Avro fit the table as they are, and are read once.
-  std::vector<RowBlock> ReadBlocks(const SourceBatch& batch) {
-    std::vector<RowBlock> blocks;
-    const auto read = [&](const ColumnSurvey* survey) {
-      const RowShape shape = table_.Shape();
-      session_.InTransaction(
-          [&](ClientContext& context) { blocks = ReadRecords(context, batch, shape, survey, request_.load.text); });
-      return std::ranges::all_of(blocks, [](const RowBlock& block) { return block.bad.empty(); });
-    };
-    const bool has_csv =
-        std::ranges::any_of(batch.blocks, [](const RecordBlock& block) { return !block.format->header().empty(); });
-    if (table_.Find() != nullptr && !has_csv && read(nullptr)) return blocks;
-    const ColumnSurvey survey = SurveyRecords(batch, table_.Shape(), session_.environment().threads);
-    if (const std::vector<Field> columns = table_.ColumnsIn(survey); !columns.empty()) table_.Define(columns, notes_);
-    read(&survey);
-    return blocks;
   }
 
   void KeepDeadLetters(const std::vector<BadRecord>& bad) {
@@ -220,6 +228,7 @@ class Ingester {
   const IngestListener& listener_;
   Session session_;
   IngestTable table_;
+  ClientContext* context_ = nullptr;  ///< The session's.
   size_t most_bytes_ = 0;
   bool has_table_ = false;
   TableName name_;

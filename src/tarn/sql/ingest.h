@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tarn/format/properties.h"
-#include "tarn/ingest/debezium.h"
+#include "tarn/ingest/connect_values.h"
 #include "tarn/sql/load.h"
 
 namespace tarn {
@@ -20,14 +20,14 @@ struct IngestRequest {
   std::vector<std::string> key;
   std::string order_by;
   bool partial = false;
-  std::optional<DebeziumOptions> debezium;
-  std::string dead_letters;  ///< The table for bad records. With none, one stops the run.
+  std::optional<SchemalessOptions> debezium;  ///< Set if the records are Debezium's envelopes.
+  std::string dead_letters;                   ///< The table for bad records. With none, one stops the run.
 
   std::chrono::milliseconds commit_interval{5000};
   size_t commit_records = 500'000;
   bool watches = false;    ///< It waits for more files.
   bool until_end = false;  ///< It does not wait for more of a topic or table.
-  bool again = false;      ///< It reads files that the table has had before.
+  bool again = false;      ///< It reads its files, or its table, from the start.
 
   Properties kafka;
   std::string schema_registry;

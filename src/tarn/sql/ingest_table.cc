@@ -11,16 +11,44 @@
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/sql/untyped_fields.h"
+#include "tarn/table/edit_metadata.h"
+#include "tarn/table/schema_editor.h"
 
 namespace tarn {
 namespace {
 
-KeyHash HashOf(const Bookmark& file) { return KeyHash::Of(file.name, 0); }
+/// The first format version with timestamps of nanoseconds.
+constexpr int kNanosecondVersion = 3;
+
+bool NeedsKey(const RowBlock& block) {
+  return std::ranges::any_of(block.events, [](const RowEvent& row) { return row.event.op != Event::Op::kTruncate; });
+}
+
+/// Widens the table's columns, and their parts, to those of `incoming` where Iceberg allows. Returns a note for each.
+std::vector<std::string> WidenColumns(StagedTable& table, const std::vector<Field>& incoming) {
+  SchemaEditor editor(table.table().metadata());
+  std::vector<std::string> notes;
+  ForEachField(incoming, [&](const FieldPath& path) {
+    ColumnName name;
+    for (const Field* part : path) {
+      if (!name.empty() && path[name.size() - 1]->type.kind == TypeKind::kMap && part->name == "key") return;
+      name.push_back(part->name);
+    }
+    const Field* known = editor.Find(name);
+    const Type& type = path.back()->type;
+    if (known == nullptr || type.kind == TypeKind::kUnknown || !Promotes(known->type, type)) return;
+    notes.push_back(Format("widened column {} from {} to {}", ToString(path), ToString(known->type), ToString(type)));
+    editor.Widen(name, type);
+  });
+  if (!notes.empty()) table.Stage(EditMetadata([updates = editor.Finish()](const TableMetadata&) { return updates; }));
+  return notes;
+}
 
 }  // namespace
 
 IngestTable::IngestTable(Session& session, const IngestRequest& request)
-    : session_(session), request_(request), order_column_(request.order_by) {
+    : session_(session), request_(request), key_(request.key), order_column_(request.order_by) {
   session.WithConnection([&](duckdb::Connection&) { name_ = ParseDottedName(request.load.table); });
   std::ignore = LayoutClauses(request.load, layout_);
   if (request.debezium && order_column_.starts_with("source.")) order_column_[order_column_.find('.')] = '_';
@@ -52,10 +80,13 @@ std::vector<std::optional<int64_t>> IngestTable::Positions(const std::vector<Boo
     TableState state = TableState::Of(table.metadata(), kMainBranch);
     std::map<KeyHash, size_t> files;
     for (size_t i = 0; i < bookmarks.size(); ++i) {
-      if (bookmarks[i].is_file)
-        files[HashOf(bookmarks[i])] = i;
-      else
-        positions[i] = ParseNumber<int64_t>(state.offsets[bookmarks[i].name]);
+      const auto& [name, kind] = bookmarks[i];
+      if (kind == Bookmark::Kind::kOffset)
+        positions[i] = ParseNumber<int64_t>(state.offsets[name]);
+      else if (kind == Bookmark::Kind::kFileMark)
+        files[KeyHash::Of(name, 0)] = i;
+      else if (const FileRecordPtr record = file_records_.Find(table, state, name))
+        positions[i] = record->revision;
     }
     if (files.empty()) return;
     const std::vector<int64_t> marks =
@@ -70,12 +101,31 @@ std::vector<std::optional<int64_t>> IngestTable::Positions(const std::vector<Boo
 SourceProgress IngestTable::ProgressOf(const SourceBatch& batch) {
   SourceProgress progress;
   for (const auto& [bookmark, move] : batch.moves) {
-    if (bookmark.is_file)
-      progress.marks.push_back(Mark(HashOf(bookmark), move.to));
+    if (move.file)
+      progress.files.push_back(move.file);
     else
       progress.offsets[bookmark.name] = std::to_string(move.to);
   }
   return progress;
+}
+
+void IngestTable::LearnKey(const SourceBatch& batch) {
+  if (!request_.debezium || !request_.key.empty()) return;
+  const StagedTable* staged = Find();
+  const bool has_key = staged != nullptr && !staged->table().metadata().schema().identifier_field_ids.empty();
+  key_ = has_key ? std::vector<std::string>() : MessageKeyColumns(batch);
+}
+
+void IngestTable::RequireKey() const {
+  const StagedTable* staged = Find();
+  if (staged != nullptr ? !staged->table().metadata().schema().identifier_field_ids.empty() : !key_.empty()) return;
+  if (request_.debezium)
+    throw Error(ErrorKind::kInvalidInput,
+                "--debezium needs a key, and neither table {} nor the messages have one; pass --key",
+                request_.load.table);
+  if (request_.partial || !order_column_.empty())
+    throw Error(ErrorKind::kInvalidInput, "table {} has no key, which --order-by and --partial need; pass --key",
+                request_.load.table);
 }
 
 void IngestTable::Reconcile(std::vector<std::string>& notes) const {
@@ -84,20 +134,21 @@ void IngestTable::Reconcile(std::vector<std::string>& notes) const {
   const Schema& schema = table.metadata().schema();
   const std::string alter = "ALTER TABLE " + QuoteDottedName(name_);
   std::vector<FieldId> key;
-  for (const std::string& name : request_.key) {
+  for (const std::string& name : key_) {
     const Field* column = FindField(schema.fields, name);
     if (column == nullptr)
-      throw Error(ErrorKind::kInvalidInput, "--key names the column {}, which table {} lacks", name, table.name());
+      throw Error(ErrorKind::kInvalidInput, "the key has the column {}, which table {} lacks", name, table.name());
     key.push_back(column->id);
   }
   if (!key.empty() && schema.identifier_field_ids.empty()) {
-    session_.Query(Format("{} ADD PRIMARY KEY ({})", alter, JoinEach(request_.key, ", ", SqlName)));
-    notes.push_back(Format("table {} now has the key {}", table.name(), Join(request_.key, ", ")));
+    session_.Query(Format("{} ADD PRIMARY KEY ({})", alter, JoinEach(key_, ", ", SqlName)));
+    notes.push_back(Format("table {} now has the key {}", table.name(), Join(key_, ", ")));
   } else if (!key.empty() && !std::ranges::is_permutation(key, schema.identifier_field_ids)) {
     throw Error(ErrorKind::kInvalidInput, "table {} has the key {}; leave out --key", table.name(), KeySql(schema));
-  } else if (schema.identifier_field_ids.empty() && (request_.partial || request_.debezium || !order_column_.empty())) {
-    throw Error(ErrorKind::kInvalidInput,
-                "table {} has no key, which --order-by, --partial and --debezium need; pass --key", table.name());
+  } else if (schema.identifier_field_ids.empty()) {
+    // Debezium's next messages may bring one.
+    if (!request_.debezium) RequireKey();
+    return;
   }
   const auto order = table.metadata().properties.find(property::kOrderBy);
   if (order_column_.empty() ||
@@ -114,14 +165,17 @@ void IngestTable::Reconcile(std::vector<std::string>& notes) const {
 }
 
 void IngestTable::Create(const std::vector<Field>& columns) const {
-  std::string key = JoinEach(request_.key, ", ", SqlName);
+  std::string key = JoinEach(key_, ", ", SqlName);
   if (const std::string& source = request_.load.files[0]; key.empty() && source.starts_with(kTableScheme))
     session_.InTransaction([&](ClientContext& context) {
       key = KeySql(FindLakeTable(context, ParseDottedName(source.substr(kTableScheme.size()))).source()->schema);
     });
-  if (key.empty() && (request_.partial || request_.debezium || !order_column_.empty()))
-    throw Error(ErrorKind::kInvalidInput, "--order-by, --partial and --debezium need a key; pass --key");
+  if (key.empty()) RequireKey();
   LoadRequest load = request_.load;
+  bool has_nanoseconds = false;
+  ForEachField(columns, [&](const FieldPath& path) { has_nanoseconds |= path.back()->type.is_nanoseconds(); });
+  if (has_nanoseconds && !layout_.properties.contains(property::kFormatVersion))
+    load.properties.push_back(Format("{}={}", property::kFormatVersion, kNanosecondVersion));
   if (!order_column_.empty()) load.properties.push_back(Format("{}={}", property::kOrderBy, order_column_));
   if (request_.partial) load.properties.push_back(Format("{}=true", property::kPartial.key));
   TableDefinition checked;
@@ -136,53 +190,91 @@ void IngestTable::Define(const std::vector<Field>& columns, std::vector<std::str
   if (StagedTable* staged = Find(); staged == nullptr) {
     Create(columns);
     notes.push_back("created table " + Find()->table().name());
-  } else if (request_.load.evolve) {
+  } else if (evolves()) {
+    notes.append_range(WidenColumns(*staged, columns));
     notes.append_range(AddMissingColumns(*staged, columns));
   }
+}
+
+/// The highest that a new table may get.
+int IngestTable::FormatVersion() const {
+  if (const StagedTable* staged = Find()) return staged->table().metadata().format_version;
+  const auto asked = layout_.properties.find(property::kFormatVersion);
+  return asked != layout_.properties.end() ? ParseNumber<int>(asked->second).value_or(0) : kNanosecondVersion;
 }
 
 std::vector<Field> IngestTable::ColumnsIn(const ColumnSurvey& survey) const {
   const StagedTable* staged = Find();
   std::vector<Field> columns;
-  if (staged != nullptr && !request_.load.evolve) return columns;
+  if (staged != nullptr && !evolves()) return columns;
+  const int format_version = FormatVersion();
   for (const ColumnSurvey& seen : survey.fields()) {
     const Field* known =
         staged != nullptr ? FindField(staged->table().metadata().schema().fields, seen.name()) : nullptr;
     const auto is_named = [&](const std::string& name) { return EqualsIgnoringCase(name, seen.name()); };
-    const bool as_text = std::ranges::any_of(request_.load.text.text_columns, is_named);
     // Where a column can be added later, it waits for a value to show its type.
-    if (known != nullptr)
-      columns.push_back(WithNewFields(*known, seen));
-    else if (IsChangeColumn(seen.name()) || (request_.load.evolve && !seen.shows_type()))
-      continue;
-    else
-      columns.push_back(
-          {.name = seen.name(),
-           .type = as_text ? Type{.kind = TypeKind::kString} : seen.InferType(!request_.dead_letters.empty())});
+    if (IsChangeColumn(seen.name()) || (evolves() && !seen.shows_type())) continue;
+    Type type{.kind = TypeKind::kString};
+    if (known != nullptr && !seen.declared())
+      type = WithNewFields(*known, seen).type;
+    else if (std::ranges::none_of(request_.load.text.text_columns, is_named))
+      type = seen.InferType(!request_.dead_letters.empty());
     // A key cannot be floating-point, and data frames save whole numbers as 1.0.
-    if (known == nullptr && columns.back().type.is_floating() && std::ranges::any_of(request_.key, is_named))
-      columns.back().type = {.kind = TypeKind::kLong};
+    if (known == nullptr && type.is_floating() && std::ranges::any_of(key_, is_named)) type = {.kind = TypeKind::kLong};
+    columns.push_back({.name = seen.name(), .type = ColumnType(std::move(type), format_version)});
   }
   return columns;
 }
 
+// Most batches of JSON or Avro fit the table as they are, and are read once.
+std::vector<RowBlock> IngestTable::ReadBlocks(const SourceBatch& batch, std::vector<std::string>& notes) const {
+  std::vector<RowBlock> blocks;
+  const auto read = [&](const ColumnSurvey* survey) {
+    const RowShape shape = Shape();
+    blocks.clear();
+    session_.InTransaction(
+        [&](ClientContext& context) { blocks = ReadRecords(context, batch, shape, survey, request_.load.text); });
+    if (request_.debezium && !shape.columns.empty() && shape.key.empty() && std::ranges::any_of(blocks, NeedsKey))
+      RequireKey();
+    return std::ranges::all_of(blocks, [](const RowBlock& block) { return block.bad.empty() && !block.outgrows; });
+  };
+  const bool has_csv =
+      std::ranges::any_of(batch.blocks, [](const RecordBlock& block) { return !block.format->header().empty(); });
+  if (Find() != nullptr && !has_csv && read(nullptr)) return blocks;
+  const ColumnSurvey survey = SurveyRecords(batch, Shape(), session_.environment().threads);
+  StagedTable* const old = Find();
+  const FieldId last_old_id = old != nullptr ? old->table().metadata().last_column_id : FieldId{};
+  if (old != nullptr) notes.append_range(SettleUntypedFields(session_, *old, name_, survey));
+  if (const std::vector<Field> columns = ColumnsIn(survey); !columns.empty()) Define(columns, notes);
+  if (StagedTable* staged = Find()) MarkUntypedFields(*staged, last_old_id, survey, request_.load.text.text_columns);
+  read(&survey);
+  std::vector<Field> wider;
+  for (const RowBlock& block : blocks) wider.append_range(block.wider);
+  if (wider.empty()) return blocks;
+  Define(wider, notes);
+  read(&survey);
+  return blocks;
+}
+
 RowShape IngestTable::Shape() const {
-  RowShape shape{.partial = request_.partial, .debezium = request_.debezium};
-  std::string order_column = order_column_;
-  if (const StagedTable* staged = Find()) {
-    const Schema& schema = staged->table().metadata().schema();
-    const auto rules = KeyRules::Of(staged->table().metadata());
-    const std::vector<Field> needed = rules ? RowKeys::FieldsFor(*rules, schema) : std::vector<Field>();
-    shape.columns = schema.fields;
-    for (const Field& column : schema.fields)
-      shape.identifies.push_back(std::ranges::contains(needed, column.id, &Field::id));
-    shape.partial |= rules && rules->partial;
-    if (rules && rules->order) order_column = schema.Find(*rules->order)->name;
+  RowShape shape{{.key = key_, .order_column = order_column_, .debezium = request_.debezium}, QuoteDottedName(name_)};
+  shape.partial = request_.partial;
+  shape.evolves = evolves();
+  const StagedTable* staged = Find();
+  if (staged == nullptr) return shape;
+  const Schema& schema = staged->table().metadata().schema();
+  const auto rules = KeyRules::Of(staged->table().metadata());
+  const std::vector<Field> needed = rules ? RowKeys::FieldsFor(*rules, schema) : std::vector<Field>();
+  shape.columns = schema.fields;
+  shape.key.clear();
+  for (const Field& column : schema.fields) {
+    shape.identifies.push_back(std::ranges::contains(needed, column.id, &Field::id));
+    if (rules && column.id == rules->order)
+      shape.order_column = column.name;
+    else if (shape.identifies.back())
+      shape.key.push_back(column.name);
   }
-  if (shape.debezium) {
-    shape.debezium->order_column = order_column;
-    shape.debezium->partial = shape.partial;
-  }
+  shape.partial |= rules && rules->partial;
   return shape;
 }
 

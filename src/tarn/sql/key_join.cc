@@ -10,6 +10,7 @@
 
 #include "tarn/engine/key_lookup.h"
 #include "tarn/engine/scan_binding.h"
+#include "tarn/engine/type_mapping.h"
 
 namespace tarn {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using duckdb::PhysicalOperator;
 using Kind = duckdb::PhysicalOperatorType;
 
-/// Passes on the rows that a hash join builds from, noting their keys.
+/// Passes on the rows that a table is joined to, noting their keys.
 class KeyCollector final : public PhysicalOperator {
  public:
   KeyCollector(duckdb::PhysicalPlan& plan, PhysicalOperator& rows,
@@ -67,41 +68,64 @@ std::optional<idx_t> ColumnOf(const duckdb::Expression& expression, PhysicalOper
   return scan.column_ids[scan.projection_ids.empty() ? place : scan.projection_ids[place]].GetPrimaryIndex();
 }
 
-void Connect(duckdb::PhysicalPlanGenerator& planner, duckdb::PhysicalHashJoin& join, const ScanSource& source,
-             const KeyRules& rules) {
+/// The same, through any cast from one type of whole numbers to another, which changes no value.
+std::optional<idx_t> KeyColumnOf(const duckdb::Expression& expression, PhysicalOperator& rows) {
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST) return ColumnOf(expression, rows);
+  const duckdb::Expression& inner = *expression.Cast<duckdb::BoundCastExpression>().child;
+  return expression.return_type.IsIntegral() && inner.return_type.IsIntegral() ? ColumnOf(inner, rows) : std::nullopt;
+}
+
+/// Connects `join` if its child `side` scans `source`, and it has no use for a row of that whose key the other lacks.
+std::shared_ptr<KeyReads> Connect(duckdb::PhysicalPlanGenerator& planner, duckdb::PhysicalHashJoin& join, size_t side,
+                                  const ScanSource& source, const KeyRules& rules) {
   using enum duckdb::JoinType;
-  duckdb::PhysicalTableScan* scan = ScanUnder(join.children[0]);
+  const bool probes = side == 0;
+  duckdb::PhysicalTableScan* scan = ScanUnder(join.children[side]);
   auto* binding = scan != nullptr ? dynamic_cast<ScanBinding*>(scan->bind_data.get()) : nullptr;
-  if (binding == nullptr || &binding->source() != &source ||
-      !std::ranges::contains(std::array{INNER, RIGHT, SEMI, RIGHT_SEMI, RIGHT_ANTI}, join.join_type))
-    return;
+  const auto types =
+      probes ? std::array{INNER, RIGHT, SEMI, RIGHT_SEMI, RIGHT_ANTI} : std::array{INNER, LEFT, RIGHT_SEMI, SEMI, ANTI};
+  if (binding == nullptr || &binding->source() != &source || !binding->gives_row_ids() ||
+      !std::ranges::contains(types, join.join_type))
+    return nullptr;
   std::map<FieldId, const duckdb::Expression*> equal_to;
   for (const duckdb::JoinCondition& condition : join.conditions) {
-    const auto column = ColumnOf(*condition.left, join.children[0]);
-    if (column && *column < source.schema.fields.size() &&
-        condition.comparison == duckdb::ExpressionType::COMPARE_EQUAL && !condition.right->IsVolatile())
-      equal_to[source.schema.fields[*column].id] = condition.right.get();
+    const auto column = KeyColumnOf(probes ? *condition.left : *condition.right, join.children[side]);
+    const duckdb::Expression& other = probes ? *condition.right : *condition.left;
+    // A key is never NULL, so the two kinds of equality are the same.
+    const bool equates = condition.comparison == duckdb::ExpressionType::COMPARE_EQUAL ||
+                         condition.comparison == duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM;
+    if (column && *column < source.schema.fields.size() && equates && !other.IsVolatile())
+      equal_to[source.schema.fields[*column].id] = &other;
   }
   duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> parts;
   for (const FieldId id : rules.key) {
-    if (!equal_to.contains(id)) return;
-    parts.push_back(equal_to[id]->Copy());
+    if (!equal_to.contains(id)) return nullptr;
+    parts.push_back(duckdb::BoundCastExpression::AddCastToType(binding->context(), equal_to[id]->Copy(),
+                                                               ToDuckType(source.schema.Find(id)->type), true));
   }
   constexpr size_t kMostKeys = 500'000;
-  const auto wanted = std::make_shared<WantedKeys>(rules, source.schema, kMostKeys);
-  join.children[1] = planner.Make<KeyCollector>(join.children[1].get(), std::move(parts), wanted);
-  binding->WantOnly(wanted);
+  auto reads = std::make_shared<KeyReads>(binding->context());
+  const auto wanted = std::make_shared<WantedKeys>(rules, source.schema, probes ? kMostKeys : 0, reads);
+  join.children[1 - side] = planner.Make<KeyCollector>(join.children[1 - side].get(), std::move(parts), wanted);
+  if (probes) binding->WantOnly(wanted);
+  // A filter made from the table's rows would hide the keys that it lacks, which another commit may add.
+  if (!probes && join.filter_pushdown) join.filter_pushdown->probe_info.clear();
+  return reads;
 }
 
 }  // namespace
 
-void LookUpJoinedKeys(duckdb::PhysicalPlanGenerator& planner, PhysicalOperator& rows, const LakeTable& table) {
+std::shared_ptr<KeyReads> LookUpJoinedKeys(duckdb::PhysicalPlanGenerator& planner, PhysicalOperator& rows,
+                                           const LakeTable& table) {
   const auto rules = UsableRules(*table.source());
-  if (!rules) return;
-  if (rows.type == Kind::HASH_JOIN) Connect(planner, rows.Cast<duckdb::PhysicalHashJoin>(), *table.source(), *rules);
+  if (!rules) return nullptr;
   // A join further down may be run more than once.
-  else if (rows.type == Kind::FILTER || rows.type == Kind::PROJECTION)
-    LookUpJoinedKeys(planner, rows.children[0], table);
+  if (rows.type == Kind::FILTER || rows.type == Kind::PROJECTION)
+    return LookUpJoinedKeys(planner, rows.children[0], table);
+  if (rows.type != Kind::HASH_JOIN) return nullptr;
+  auto& join = rows.Cast<duckdb::PhysicalHashJoin>();
+  auto reads = Connect(planner, join, 0, *table.source(), *rules);
+  return reads ? reads : Connect(planner, join, 1, *table.source(), *rules);
 }
 
 }  // namespace tarn

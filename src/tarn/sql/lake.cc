@@ -5,6 +5,7 @@
 #include <new>
 
 #include "tarn/base/error.h"
+#include "tarn/base/scratch.h"
 #include "tarn/engine/iceberg_types.h"
 #include "tarn/engine/scan_function.h"
 #include "tarn/engine/store_file_system.h"
@@ -61,7 +62,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   config.options.maximum_threads = environment.threads;
   // The rest is for Tarn's own buffers and caches.
   if (!memory_limit.empty()) config.options.maximum_memory = ParseMemoryLimit(memory_limit) / 8 * 7;
-  config.options.temporary_directory = std::filesystem::temp_directory_path() / ("tarn-" + SystemRandom().Uuid());
+  config.options.temporary_directory = ScratchRoot() / ("tarn-" + SystemRandom().Uuid());
   // The operating system already caches local files, and no extension is ever fetched.
   for (const char* option : {"enable_external_file_cache", "autoinstall_known_extensions", "autoload_known_extensions",
                              "allow_community_extensions"}) {

@@ -13,6 +13,7 @@
 #include "tarn/engine/scan_function.h"
 #include "tarn/engine/type_mapping.h"
 #include "tarn/sql/statement_options.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -37,7 +38,8 @@ class Damaged final : public ExternalTable {
 std::unique_ptr<LakeTable> LakeTable::Make(duckdb::SchemaCatalogEntry& parent, const std::string& name,
                                            StagedTable& staged, const ReadPoint& point,
                                            std::shared_ptr<const RowScreen> screen) {
-  auto source = std::make_shared<ScanSource>(staged.table(), point.snapshot, point.schema);
+  auto source =
+      std::make_shared<ScanSource>(WithSnapshot(staged.table(), point.snapshot), point.snapshot, point.schema);
   source->screen = std::move(screen);
   const std::vector<Field>& fields = source->schema.fields;
   const auto names = SqlNames(fields);

@@ -1,10 +1,24 @@
 #include "tarn/sql/lake_transaction.h"
 
+#include "tarn/engine/write_turn.h"
 #include "tarn/maintenance/publishing.h"
+#include "tarn/sql/tidy_up.h"
 #include "tarn/sql/validators.h"
 #include "tarn/sql/workshop.h"
 
 namespace tarn {
+namespace {
+
+void CommitInTurn(ClientContext& context, Transaction& changes) {
+  std::vector<Table> tables;
+  for (const auto& [name, staged] : changes.ChangedTables()) {
+    if (!staged->is_new()) tables.push_back(staged->table());
+  }
+  if (tables.empty()) return changes.Commit();
+  WriteTurns::Of(context).Commit(context, tables, [&] { changes.Commit(); });
+}
+
+}  // namespace
 
 duckdb::Transaction& LakeTransactionManager::StartTransaction(ClientContext& context) {
   auto transaction = std::make_unique<LakeTransaction>(*this, context, catalog_, services_);
@@ -25,12 +39,15 @@ duckdb::ErrorData LakeTransactionManager::CommitTransaction(ClientContext& conte
     const auto ended = Take(transaction);
     if (LakeTransaction::Borrowed(context)) return {};
     RunValidators(context, ended->shared_changes());
+    std::set<TableName> changed;
     std::set<TableName> published;
     for (const auto& [name, staged] : ended->changes().ChangedTables()) {
+      changed.insert(name);
       CheckPublishable(staged->table());
       if (!PublishedFormats(staged->table().metadata()).empty()) published.insert(name);
     }
-    ended->changes().Commit();
+    CommitInTurn(context, ended->changes());
+    if (!changed.empty()) NoteCommit(context, std::move(changed));
     if (!published.empty()) WorkshopOf(context).unpublished.merge(published);
     return {};
   } catch (const std::exception& error) {

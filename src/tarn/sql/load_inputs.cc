@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <map>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/data/stream_input.h"
+#include "tarn/ingest/file_names.h"
 #include "tarn/storage/glob.h"
 #include "tarn/storage/routing_store.h"
 
@@ -15,22 +15,6 @@ namespace tarn {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<Compression> CompressionOf(const std::string& name) {
-  const std::string extension = Lower(fs::path(name).extension().native());
-  if (extension == ".gz") return Compression::kGzip;
-  return extension == ".zst" ? std::optional(Compression::kZstd) : std::nullopt;
-}
-
-/// Empty if the extension does not tell.
-std::string TypeOf(const std::string& name) {
-  static const std::map<std::string, std::string> kTypes = {
-      {".parquet", "parquet"}, {".pq", "parquet"}, {".csv", "csv"},    {".txt", "csv"},    {".tsv", "tsv"},
-      {".tab", "tsv"},         {".json", "json"},  {".jsonl", "json"}, {".ndjson", "json"}};
-  const fs::path path = CompressionOf(name) ? fs::path(name).stem() : fs::path(name);
-  const auto found = kTypes.find(Lower(path.extension().native()));
-  return found == kTypes.end() ? "" : found->second;
-}
 
 bool IsHidden(const fs::path& relative) {
   return std::ranges::any_of(
@@ -90,7 +74,8 @@ void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::str
   const std::string path = name != "-" && (!Location(name).is_local() || fs::is_regular_file(name))
                                ? name
                                : Spool(name == "-" ? "/dev/stdin" : name);
-  is_text_.push_back(type != "parquet");
+  const bool is_pipe = path != name || name.starts_with("/dev/");
+  all_.push_back({path, type, is_pipe});
   if (type == "parquet") {
     parquet_.push_back(path);
     return;
@@ -98,6 +83,7 @@ void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::str
   text_.push_back({label, type == "json", [&store, path, compression = CompressionOf(name)] {
                      return ReadStream(store.Open(Location(path)), compression);
                    }});
+  if (is_pipe) all_.back().pipe_text = text_.back();
 }
 
 /// Files are read twice, so a pipe is first copied to a temporary file. Returns its path.

@@ -21,8 +21,8 @@ class LoadInputs {
 
   [[nodiscard]] const std::vector<std::string>& parquet() const { return parquet_; }
   [[nodiscard]] const std::vector<TextFile>& text() const { return text_; }
-  /// For each file in the order named, whether it is the next of text() and not of parquet().
-  [[nodiscard]] const std::vector<bool>& is_text() const { return is_text_; }
+  /// Both kinds, in the order named.
+  [[nodiscard]] const std::vector<NamedFile>& all() const { return all_; }
 
  private:
   void Add(ObjectStore& store, const std::string& name, const std::string& type);
@@ -30,7 +30,7 @@ class LoadInputs {
 
   std::vector<std::string> parquet_;
   std::vector<TextFile> text_;
-  std::vector<bool> is_text_;
+  std::vector<NamedFile> all_;
   std::vector<std::unique_ptr<FILE, int (*)(FILE*)>> spools_;
 };
 

@@ -9,6 +9,7 @@
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/upkeep_tables.h"
 #include "tarn/sql/value_rows.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -17,7 +18,7 @@ constexpr auto kBigint = LogicalTypeId::BIGINT;
 constexpr auto kText = LogicalTypeId::VARCHAR;
 constexpr auto kMoment = LogicalTypeId::TIMESTAMP_TZ;
 
-/// A table whose rows all come from the metadata file.
+/// A table whose rows all come from the metadata.
 ValueRows Simple(const MetadataSubject& subject, duckdb::child_list_t<LogicalType> columns,
                  std::function<void(const TableMetadata&, std::vector<ValueRow>&)> fill) {
   ValueRows rows;
@@ -179,7 +180,13 @@ std::unique_ptr<duckdb::CatalogEntry> MetadataTable(duckdb::SchemaCatalogEntry& 
     throw duckdb::CatalogException("table %s has no metadata table $%s; it has $%s", subject.table.name(), kind,
                                    JoinEach(std::views::keys(Kinds()), ", $", std::identity()));
   }
-  ValueRows rows = Kinds().at(Lower(kind))(subject);
+  const std::string lower = Lower(kind);
+  const bool spans_history =
+      lower == "snapshots" || lower == "history" || lower == "partitions" || lower.starts_with("all_");
+  MetadataSubject widened = subject;
+  widened.table = spans_history ? WithHistory(subject.table, {.has_counts = lower == "snapshots"})
+                                : WithSnapshot(subject.table, subject.snapshot);
+  ValueRows rows = Kinds().at(lower)(widened);
   duckdb::CreateTableInfo info(parent, name);
   for (const auto& [column, type] : rows.columns) info.columns.AddColumn({column, type});
   return std::make_unique<Entry>(parent, info, std::move(rows));

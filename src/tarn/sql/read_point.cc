@@ -6,6 +6,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/sql/statement_options.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -28,18 +29,20 @@ auto PrefixOf(const std::string& suffix) {
                               [lower = Lower(suffix)](std::string_view prefix) { return lower.starts_with(prefix); });
 }
 
-ReadPoint AtVersion(const TableMetadata& table, const std::string& version) {
+ReadPoint AtVersion(const Table& listed, const std::string& version) {
   const auto id = ParseNumber<int64_t>(version);
-  if (id && std::ranges::contains(table.snapshots, SnapshotId{*id}, &Snapshot::id))
-    return AtSnapshot(table, SnapshotId{*id});
+  const Table widened = id ? WithSnapshot(listed, SnapshotId{*id}) : listed;
+  const TableMetadata& table = widened.metadata();
+  if (id && Lists(table, SnapshotId{*id})) return AtSnapshot(table, SnapshotId{*id});
   if (table.refs.contains(version)) return AtRef(table, version);
   if (version == kMainBranch) return ReadPoint::Current(table);
   throw Error(ErrorKind::kNotFound, "it has no {} {}; see its $snapshots table", id ? "snapshot" : "branch or tag",
               version);
 }
 
-ReadPoint AtTime(const TableMetadata& table, int64_t ms) {
-  if (const auto id = SnapshotAsOf(table, ms)) return AtSnapshot(table, *id);
+ReadPoint AtTime(const Table& listed, int64_t ms) {
+  const Table table = WithMoment(listed, ms);
+  if (const auto id = SnapshotAsOf(table.metadata(), ms)) return AtSnapshot(table.metadata(), *id);
   throw Error(ErrorKind::kNotFound, "it has no snapshot as old as {}; see its $history table",
               FromEpochMs(ms).ToString());
 }
@@ -73,9 +76,8 @@ ReadPoint ReadPoint::At(ClientContext& context, const Table& table, const duckdb
                      [&] {
                        if (at.GetValue().IsNull())
                          throw Error(ErrorKind::kInvalidInput, "the {} is NULL", Lower(at.Unit()));
-                       if (EqualsIgnoringCase(at.Unit(), "version"))
-                         return AtVersion(table.metadata(), at.GetValue().ToString());
-                       return AtTime(table.metadata(), ToEpochMs(context, at.GetValue()));
+                       if (EqualsIgnoringCase(at.Unit(), "version")) return AtVersion(table, at.GetValue().ToString());
+                       return AtTime(table, ToEpochMs(context, at.GetValue()));
                      });
 }
 
@@ -92,8 +94,8 @@ ReadPoint ReadPoint::Named(const Table& table, const std::string& suffix) {
                        }
                        const auto number = ParseNumber<int64_t>(rest);
                        if (!number) throw Error(ErrorKind::kInvalidInput, "a whole number must follow {}", prefix);
-                       return prefix == "snapshot_id_" ? AtSnapshot(metadata, SnapshotId{*number})
-                                                       : AtTime(metadata, *number);
+                       if (prefix == "at_timestamp_") return AtTime(table, *number);
+                       return AtSnapshot(WithSnapshot(table, SnapshotId{*number}).metadata(), SnapshotId{*number});
                      });
 }
 

@@ -9,6 +9,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/store_file_system.h"
+#include "tarn/engine/write_turn.h"
 #include "tarn/sql/confinement.h"
 #include "tarn/sql/dialect.h"
 #include "tarn/sql/given_rows.h"
@@ -175,6 +176,8 @@ std::string Session::RunOwnPart(std::string_view statement) {
 
 void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
   StatementOptions::Of(*connection_->context).is_repeated = may_repeat;
+  std::optional<WriteTurns::Repeating> repeating;
+  if (may_repeat) repeating.emplace(*connection_->context, environment_.clock);
   for (int attempt = 0;; ++attempt) {
     std::exception_ptr failure;
     try {

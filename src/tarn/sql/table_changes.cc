@@ -14,6 +14,7 @@
 #include "tarn/sql/constraints.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 namespace {
@@ -37,12 +38,13 @@ std::optional<SnapshotId> SnapshotAt(ClientContext& context, const Table& table,
       (point.type().id() == LogicalTypeId::VARCHAR && !text.contains('-')))
     return ReadPoint::At(context, table, duckdb::BoundAtClause("version", point)).snapshot;
   const int64_t ms = ToEpochMs(context, point);
-  const auto found = SnapshotAsOf(table.metadata(), ms);
-  const std::vector<const Snapshot*> ancestry = Ancestry(table.metadata(), table.metadata().Head());
-  if (!found && !ancestry.empty() && ancestry.back()->parent_id)
+  if (const auto found = SnapshotAsOf(WithMoment(table, ms).metadata(), ms)) return found;
+  const Table whole = WithHistory(table, {.has_counts = false});
+  const std::vector<const Snapshot*> ancestry = Ancestry(whole.metadata(), whole.metadata().Head());
+  if (!ancestry.empty() && ancestry.back()->parent_id)
     throw Error(ErrorKind::kNotFound, "the snapshots of table {} from {} have expired; see its $history table",
                 table.name(), text);
-  return found;
+  return std::nullopt;
 }
 
 /// Rows that a snapshot both removed and added cancel out. A removed and an added row with one key, or failing that
@@ -73,9 +75,14 @@ duckdb::unique_ptr<duckdb::TableRef> BindChanges(ClientContext& context, duckdb:
   };
   const auto from = point(1, std::nullopt);
   const auto to = point(2, source.snapshot);
-  ChangedRows plan{source.table, source.schema.fields,
-                   BehindScreen(source.screen.get(), [&] { return PlanChangelog(source.table, from, to); }),
-                   source.screen};
+  const auto net = input.named_parameters.find("net_changes");
+  const bool is_net = net != input.named_parameters.end() && net->second == Value::BOOLEAN(true);
+  const auto changes = [&] {
+    const Table table = WithSnapshot(source.table, to);
+    return is_net ? PlanNetChanges(WithSnapshot(table, from), from, to)
+                  : PlanChangelog(WithSnapshotsSince(table, from), from, to);
+  };
+  ChangedRows plan{source.table, source.schema.fields, BehindScreen(source.screen.get(), changes), source.screen};
   // Ids tell rows apart only if every file has them, which those from before an upgrade do not.
   const auto has_ids = [](const std::optional<ScanTask>& task) {
     return !task || task->data.file().first_row_id.has_value();
@@ -103,6 +110,7 @@ duckdb::unique_ptr<duckdb::TableRef> BindDuplicates(ClientContext& context, duck
 void RegisterKeyedQueries(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction changes("table_changes", {LogicalType::VARCHAR}, nullptr, nullptr);
   changes.varargs = LogicalType::ANY;
+  changes.named_parameters = {{"net_changes", LogicalType::BOOLEAN}};
   changes.bind_replace = BindChanges;
   duckdb::TableFunction duplicates("duplicate_keys", {LogicalType::VARCHAR}, nullptr, nullptr);
   duplicates.bind_replace = BindDuplicates;

@@ -34,26 +34,20 @@ void Overwrite(ClientContext& context, const ScanSource& source, const ColumnVal
   RemoveMatchingFiles(source.table, source.snapshot, filter, changes);
 }
 
-/// The table's state with the ordering values of `removed`, so that older records do not bring those rows back.
-TableState WithDeletions(ClientContext& context, const LakeTable& table, const KeyRules& rules,
-                         const TableMutation& mutation, const RowSet& removed, PendingFiles& output) {
-  const ScanSource& source = *table.source();
-  const MarkStore store = MarksOf(context, source.table);
+/// The ordering values of `removed`, so that older records do not bring those rows back.
+std::shared_ptr<EntrySet> DeletionMarks(ClientContext& context, const ScanSource& source, const KeyRules& rules,
+                                        const TableMutation& mutation, const RowSet& removed) {
   const std::vector<Field> fields = RowKeys::FieldsFor(rules, source.schema);
   const RowKeys keys(rules, fields);
   const int64_t now_ms = source.table.environment().clock.NowMs();
-  RunBuilder builder(store.folder(), true, IndexThreadBytes(context));
-  std::vector<KeyEntry> marks;
+  auto all = std::make_shared<EntrySet>(IndexThreadBytes(context));
   mutation.ReadRows(removed, fields, [&](DataChunk& rows) {
+    std::vector<KeyEntry> marks;
     keys.Append(rows, 0, marks);
-    for (KeyEntry& mark : std::span(marks).last(rows.size()))
-      mark = DeletionMark(rules, mark.hash(), mark.value, now_ms);
-    builder.Offer(marks);
+    for (KeyEntry& mark : marks) mark = DeletionMark(rules, mark.hash(), mark.value, now_ms);
+    all->Add(marks);
   });
-  builder.Offer(marks, true);
-  TableState state = TableState::Of(source.table.metadata(), table.destination().branch);
-  store.Add(state, builder.Finish({}, ""), output);
-  return state;
+  return all;
 }
 
 /// What the threads of one statement share.
@@ -280,6 +274,7 @@ class WriteOperator final : public duckdb::PhysicalOperator {
       statement.mutation.ReadRows(statement.removed,
                                   [&](DataChunk& rows) { statement.Return(context, rows, "DELETE"); });
     const ScanSource& source = *statement.table.source();
+    if (plan_.keys) statement.mutation.ReadsByKey();
     FileChanges changes = statement.mutation.Finish();
     changes.destination = statement.table.destination();
     if (plan_.overwrites) {
@@ -287,12 +282,10 @@ class WriteOperator final : public duckdb::PhysicalOperator {
                   [&] { Overwrite(context, source, *plan_.overwrites, changes); });
     }
     WriteTerms terms{.checks_keys = plan_.may_add_keys && statement.rules,
+                     .keys = plan_.keys,
                      .is_repeated = StatementOptions::Of(context).is_repeated};
-    if (statement.rules && statement.rules->order && !statement.removed.by_file().empty()) {
-      terms.state = WithDeletions(context, statement.table, *statement.rules, statement.mutation, statement.removed,
-                                  *changes.written);
-      terms.stands_alone = true;
-    }
+    if (statement.rules && statement.rules->order && !statement.removed.by_file().empty())
+      terms.state.marks = DeletionMarks(context, source, *statement.rules, statement.mutation, statement.removed);
     if (!changes.added.empty() || !changes.removed.empty())
       StageWrite(context, statement.table.staged(), std::move(changes), std::move(terms));
     return duckdb::SinkFinalizeType::READY;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tarn/engine/duckdb.h"
+#include "tarn/engine/key_reads.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/statement_options.h"
 
@@ -30,6 +31,7 @@ struct WritePlan {
   std::optional<idx_t> source_marker;        ///< An input column that is NULL where the source has no row.
   std::optional<ColumnValues> overwrites;    ///< See StatementOptions.
   std::optional<std::vector<bool>> upserts;  ///< For INSERT OR REPLACE: which of the columns it gives.
+  std::shared_ptr<KeyReads> keys;            ///< If it finds rows by their keys alone: those that it looks for.
   bool may_add_keys = true;
   bool merges_duplicates = false;  ///< Of the rows with one key that it updates, one is kept.
   bool returning = false;

@@ -127,7 +127,7 @@ PhysicalOperator& PlanWrite(PhysicalPlanGenerator& planner, duckdb::LogicalDelet
                  statement.expressions[1]->Cast<duckdb::BoundReferenceExpression>().index};
   plan.clauses.push_back({.action = Action::MERGE_DELETE});
   plan.may_add_keys = false;
-  LookUpJoinedKeys(planner, rows, plan.open_table());
+  plan.keys = LookUpJoinedKeys(planner, rows, plan.open_table());
   if (rows.type == duckdb::PhysicalOperatorType::TABLE_SCAN) {
     rows.Cast<duckdb::PhysicalTableScan>().bind_data->Cast<ScanBinding>().NeedOnlyRowIds();
   }
@@ -139,7 +139,7 @@ PhysicalOperator& PlanWrite(ClientContext& context, PhysicalPlanGenerator& plann
   WritePlan plan = PlanFor(statement.table, &property::kUpdate, statement.return_chunk);
   plan.row_id = {rows.types.size() - 2, rows.types.size() - 1};
   plan.may_add_keys = StatementOptions::Of(context).assigns_key;
-  LookUpJoinedKeys(planner, rows, plan.open_table());
+  plan.keys = LookUpJoinedKeys(planner, rows, plan.open_table());
   plan.clauses.push_back(
       {.action = Action::MERGE_UPDATE,
        .values = UpdatedRow(std::move(statement.expressions), statement.columns, statement.bound_defaults)});
@@ -152,7 +152,7 @@ PhysicalOperator& PlanWrite(ClientContext& context, PhysicalPlanGenerator& plann
   WritePlan plan = PlanFor(statement.table, &property::kMerge, statement.return_chunk);
   plan.row_id = {statement.row_id_start, statement.row_id_start + 1};
   plan.merges_duplicates = !StatementOptions::Of(context).assigns_key;
-  LookUpJoinedKeys(planner, rows, plan.open_table());
+  plan.keys = LookUpJoinedKeys(planner, rows, plan.open_table());
   if (statement.source_marker.IsValid()) plan.source_marker = statement.source_marker.GetIndex();
   for (const auto& [when, actions] : statement.actions) {
     for (const auto& action : actions) {

@@ -147,4 +147,9 @@ std::vector<ChangedSnapshot> PlanChangelog(const Table& table, std::optional<Sna
   return changelog;
 }
 
+std::vector<ChangedSnapshot> PlanNetChanges(const Table& table, std::optional<SnapshotId> from,
+                                            std::optional<SnapshotId> to) {
+  return {{to.value_or(SnapshotId()), LiveFiles(table, from).Follow(CompareSnapshots(table, from, to))}};
+}
+
 }  // namespace tarn

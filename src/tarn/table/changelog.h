@@ -35,4 +35,8 @@ struct ChangedSnapshot {
 [[nodiscard]] std::vector<ChangedSnapshot> PlanChangelog(const Table& table, std::optional<SnapshotId> from,
                                                          std::optional<SnapshotId> to);
 
+/// How the rows of `to` differ from those of `from`, which need not lead to it, as if one snapshot had done it all.
+[[nodiscard]] std::vector<ChangedSnapshot> PlanNetChanges(const Table& table, std::optional<SnapshotId> from,
+                                                          std::optional<SnapshotId> to);
+
 }  // namespace tarn

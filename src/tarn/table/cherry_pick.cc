@@ -3,6 +3,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/table/edit_metadata.h"
+#include "tarn/table/history.h"
 #include "tarn/table/write_snapshot.h"
 
 namespace tarn {
@@ -55,7 +56,7 @@ class Reapply final : public Operation {
       : picked_(picked), write_(table.environment(), ChangesOf(table, picked)) {}
 
   TableUpdates Prepare(const Table& base) override {
-    CheckNotApplied(base.metadata(), base.metadata().snapshot(picked_.id));
+    CheckNotApplied(base.metadata(), WithSnapshot(base, picked_.id).metadata().snapshot(picked_.id));
     return write_.Prepare(base);
   }
   void Validate(const Table& start, const Table& latest) const override { write_.Validate(start, latest); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "tarn/base/error.h"
+#include "tarn/catalog/history_files.h"
+#include "tarn/table/history.h"
 
 namespace tarn {
 
@@ -31,6 +33,20 @@ void StagedTable::RequireNoRules() const {
 
 void StagedTable::Apply(Operation& operation) {
   const TableUpdates updates = operation.Prepare(current_);
+  // A ref may come to point at a snapshot in the history, which the catalog then lists again.
+  const bool adds =
+      std::ranges::any_of(updates, [](const auto& it) { return std::holds_alternative<AddSnapshot>(it); });
+  for (const TableUpdate& update : updates) {
+    const auto* set = std::get_if<SetRef>(&update);
+    if (adds || set == nullptr || is_new() || Lists(current_.metadata(), set->ref.snapshot_id)) continue;
+    current_ = WithSnapshot(current_, set->ref.snapshot_id);
+    const Snapshot& recalled = current_.metadata().snapshot(set->ref.snapshot_id);
+    for (MetadataPtr* committed : {&start_, &base_}) {
+      auto widened = std::make_shared<TableMetadata>(**committed);
+      if (!Lists(*widened, recalled.id)) widened->snapshots.insert(widened->snapshots.begin(), recalled);
+      *committed = std::move(widened);
+    }
+  }
   current_ = current_.With(std::make_shared<const TableMetadata>(
       ApplyUpdates(&current_.metadata(), "", updates, current_.environment().clock.NowMs())));
   updates_.append_range(updates);
@@ -54,8 +70,15 @@ void StagedTable::Rebase(const MetadataPtr& latest) {
     throw Error(ErrorKind::kConflict, "another commit gave its name to a different table");
   const Table start = current_.With(start_);
   current_ = current_.With(latest);
+  // The snapshots to validate against may have moved to the history meanwhile.
+  const auto history_of = [](const TableMetadata& table) {
+    return HistoryPointer::Of(table).value_or(HistoryPointer()).index;
+  };
+  if (history_of(*latest) != history_of(*start_))
+    current_ = WithHistory(current_, {.moved_since_ms = start_->last_updated_ms});
   for (const auto& operation : operations_) operation->Validate(start, current_);
   base_ = latest;
+  if (&current_.metadata() != latest.get()) base_ = std::make_shared<const TableMetadata>(current_.metadata());
   updates_.clear();
   for (const auto& operation : operations_) Apply(*operation);
 }

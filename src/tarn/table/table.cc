@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kOlderLists = 3;
 constexpr size_t kRecentListBytes = 2 << 20;
+/// A file counts for at least this much in a cache, since each small commit leaves some that nothing reads again.
+constexpr size_t kLeastCachedBytes = 4 << 10;
 
 size_t BytesOf(const ManifestList& list) { return (list->size() + 1) * 2 * sizeof(ManifestFile); }
 
@@ -118,7 +120,7 @@ ManifestEntries Table::Entries(const ManifestFile& manifest, const MetricsSelect
     entries->push_back(entry);
     bytes += sizeof entry + entry.file.path.size() + (entry.file.metrics.size() * sizeof(ColumnMetrics));
   });
-  services_->manifests.Insert(std::move(key), entries, bytes);
+  services_->manifests.Insert(std::move(key), entries, std::max(bytes, kLeastCachedBytes));
   return entries;
 }
 
@@ -133,7 +135,7 @@ std::shared_ptr<const Positions> Table::KnownDeletes(const ContentFile& deletes)
 }
 
 void Table::RememberDeletes(const ContentFile& deletes, Positions positions) const {
-  const size_t bytes = deletes.path.size() + positions.getSizeInBytes();
+  const size_t bytes = std::max(deletes.path.size() + positions.getSizeInBytes(), kLeastCachedBytes);
   services_->deleted_rows.Insert(Resolve(deletes.path).uri(), std::make_shared<const Positions>(std::move(positions)),
                                  bytes);
 }

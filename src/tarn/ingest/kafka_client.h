@@ -1,0 +1,49 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "tarn/format/properties.h"
+
+namespace tarn {
+
+template <typename T, void (*kDestroy)(T*)>
+struct KafkaDestroy {
+  void operator()(T* handle) const { kDestroy(handle); }
+};
+template <typename T, void (*kDestroy)(T*)>
+using KafkaHandle = std::unique_ptr<T, KafkaDestroy<T, kDestroy>>;
+
+/// A consumer that joins no group, with connections of its own. For one thread.
+class KafkaClient {
+ public:
+  static constexpr int kTimeoutMs = 15'000;
+
+  struct Topic {
+    rd_kafka_resp_err_t status = RD_KAFKA_RESP_ERR_NO_ERROR;
+    int64_t id = 0;  ///< Differs once the topic is created again. Brokers before Kafka 2.8 give 0.
+    int32_t partitions = 0;
+  };
+
+  /// `settings` are librdkafka's.
+  explicit KafkaClient(Properties settings);
+  KafkaClient(const KafkaClient&) = delete;
+  KafkaClient& operator=(const KafkaClient&) = delete;
+
+  [[nodiscard]] rd_kafka_t* get() const { return client_.get(); }
+
+  /// Asks a broker.
+  [[nodiscard]] Topic Describe(const std::string& topic) const;
+
+  /// The last fault of a connection, which says more than `status`, or else that.
+  [[nodiscard]] std::string Explain(rd_kafka_resp_err_t status) const;
+
+ private:
+  std::string last_fault_;
+  KafkaHandle<rd_kafka_t, rd_kafka_destroy> client_;
+};
+
+}  // namespace tarn
