@@ -11,6 +11,9 @@ const warehouse = new URLSearchParams(location.search).get("warehouse") ?? "";
 
 export class SignedOut extends Error {}
 
+/** The request got no reply, as also happens when its page is left. */
+export class Unanswered extends Error {}
+
 /**
  * @param {string} path Under v1/.
  * @param {RequestInit} request
@@ -21,13 +24,13 @@ async function send(path, request = {}) {
   const headers = new Headers(request.headers);
   if (token) headers.set("Authorization", `Bearer ${token}`);
   const response = await fetch(`v1/${path}`, { ...request, headers }).catch(() => {
-    throw new Error("The server does not answer. Check that tarn serve is running, and try again.");
+    throw new Unanswered("The server does not answer. Check that tarn serve is running, and try again.");
   });
   const body = response.status === 204 ? null : await response.json();
   if (response.ok) return body;
   const message = body.error_description ?? body.error.message;
   if (response.status !== 401) throw new Error(message);
-  dispatchEvent(new Event("signedout"));
+  dispatchEvent(new CustomEvent("signedout", { detail: message }));
   throw new SignedOut(message);
 }
 
@@ -69,15 +72,20 @@ export async function run(sql, { rows = 1000, signal } = {}) {
   let timer = 0;
   // It is repeated, since it may overtake the statement.
   const cancel = () => {
-    send(`${catalog.prefix}/tarn/sql/${id}`, { method: "DELETE" }).catch(() => clearTimeout(timer));
+    send(`${catalog.prefix}/tarn/sql/${id}`, { method: "DELETE", keepalive: true }).catch(() => clearTimeout(timer));
     timer = setTimeout(cancel, 500);
   };
   signal?.addEventListener("abort", cancel);
+  addEventListener("pagehide", cancel);
   try {
     const body = JSON.stringify({ sql, id, "max-rows": rows });
     return await send(`${catalog.prefix}/tarn/sql`, { method: "POST", body });
+  } catch (error) {
+    if (error instanceof Unanswered) cancel();
+    throw error;
   } finally {
     signal?.removeEventListener("abort", cancel);
+    removeEventListener("pagehide", cancel);
     clearTimeout(timer);
   }
 }

@@ -1,4 +1,4 @@
-import { run } from "./api.js";
+import { run, Unanswered } from "./api.js";
 import { chart } from "./charts.js";
 import { failure, html, note } from "./dom.js";
 import { count, counted } from "./format.js";
@@ -7,6 +7,9 @@ import { downloadCsv, grid } from "./grid.js";
 /** @typedef {import("./api.js").Result} Result */
 
 const MOST_POINTS = 500;
+const MOST_ROWS = 100_000;
+const LEFT_RUNNING =
+  "The last SQL got no reply before this page was left, and was cancelled. What it had committed stays: see the table's History.";
 
 /** The page is kept, with its result, while others are looked at. @type {Node[] | undefined} */
 let page;
@@ -18,16 +21,14 @@ const editor = html("textarea", {
   placeholder: "SELECT …\n\nCtrl+Enter runs it all, or what is selected.",
 });
 editor.addEventListener("input", () => sessionStorage.setItem("draft", editor.value));
-editor.value = sessionStorage.getItem("draft") ?? "";
 
 /**
- * Opens the editor with `sql` after what it has, and selected.
+ * Opens the editor with `sql`. What it had becomes a comment, so that it is neither lost nor run again.
  * @param {string} sql
  */
 export function startDraft(sql) {
-  const before = editor.value.trim() ? `${editor.value.replace(/[\s;]*$/, "")};\n\n` : "";
-  editor.value = before + sql;
-  editor.setSelectionRange(before.length, editor.value.length);
+  const before = (sessionStorage.getItem("draft") ?? "").trim();
+  editor.value = (before && `${before.replaceAll(/^(?!--|$)/gm, "-- ")}\n\n`) + sql;
   sessionStorage.setItem("draft", editor.value);
   location.hash = "#/sql";
 }
@@ -40,6 +41,18 @@ function picker(label, choices) {
   const options = choices.map(([value, text]) => html("option", { value }, text));
   const select = html("select", { "aria-label": label }, ...options);
   return { select, field: html("label", {}, label, select) };
+}
+
+/**
+ * A line shows a trend, so numbers and times go along it in their own order. Other labels keep the query's.
+ * @param {import("./api.js").Row[]} rows
+ * @param {number} place
+ * @param {boolean} isNumber
+ */
+function inOrder(rows, place, isNumber) {
+  if (isNumber) return [...rows].sort((a, b) => Number(a[place]) - Number(b[place]));
+  if (!rows.every((row) => /^\d/.test(row[place] ?? "0"))) return rows;
+  return [...rows].sort((a, b) => (a[place] ?? "").localeCompare(b[place] ?? "", "en", { numeric: true }));
 }
 
 /** @param {Result} result */
@@ -57,7 +70,7 @@ function chartOf({ columns, rows }) {
   const figure = html("div");
   const draw = () => {
     const [x, y] = [Number(across.select.value), Number(up.select.value)];
-    const points = rows
+    const points = (shape.select.value === "Line" ? inOrder(rows, x, columns[x].number) : rows)
       .slice(0, MOST_POINTS)
       .map((row) => ({ label: row[x] ?? "NULL", value: Number(row[y] ?? NaN), text: String(row[y]) }))
       .filter(({ value }) => Number.isFinite(value));
@@ -70,10 +83,28 @@ function chartOf({ columns, rows }) {
 }
 
 /**
+ * Saves all the rows, or none. A result that was cut short is fetched again, if that changes nothing.
+ * @param {string} sql
+ * @param {Result} result
+ */
+async function download(sql, result) {
+  const code = sql.replaceAll(/^--.*/gm, "").trim();
+  const isQuery = /^(select|from|with)\b[^;]*;?$/i.test(code) && !/\b(insert|update|delete|merge)\b/i.test(code);
+  const whole = result["cut-short"] && isQuery ? await run(sql, { rows: MOST_ROWS }) : result;
+  if (!whole["cut-short"]) return downloadCsv(whole);
+  throw new Error(
+    isQuery
+      ? `A file from here has at most ${count(MOST_ROWS)} rows and 32 MB. Add a LIMIT, or use Flight SQL.`
+      : "The file would have only some of the rows. Run the query on its own, and download that.",
+  );
+}
+
+/**
+ * @param {string} sql
  * @param {Result} result
  * @param {number} seconds
  */
-function outcome(result, seconds) {
+function outcome(sql, result, seconds) {
   const took = `${seconds.toFixed(2)} s`;
   if (result.columns.length === 0) {
     const what = result.changed === undefined ? "Done" : `${counted(result.changed, "row")} changed`;
@@ -94,7 +125,7 @@ function outcome(result, seconds) {
     { class: "bar" },
     html("span", { class: "switch" }, ...switches),
     html("span", { class: result["cut-short"] ? "warning grow" : "note grow", role: "status" }, size),
-    html("button", { click: () => downloadCsv(result) }, "Download CSV"),
+    html("button", { click: () => download(sql, result).catch((error) => view.prepend(failure(error))) }, "Download CSV"),
   );
   return html("section", { class: "card" }, bar, view);
 }
@@ -102,10 +133,13 @@ function outcome(result, seconds) {
 function build() {
   /** @type {AbortController | undefined} */
   let running;
-  const output = html("div");
+  editor.value = sessionStorage.getItem("draft") ?? "";
+  const left = sessionStorage.getItem("running") && failure(LEFT_RUNNING);
+  sessionStorage.removeItem("running");
+  const output = html("div", {}, left);
   const limit = picker(
     "Most rows",
-    [1000, 10_000, 100_000].map((rows) => [rows, count(rows)]),
+    [1000, 10_000, MOST_ROWS].map((rows) => [rows, count(rows)]),
   );
   const start = async () => {
     const sql = editor.value.slice(editor.selectionStart, editor.selectionEnd).trim() || editor.value.trim();
@@ -115,10 +149,16 @@ function build() {
     output.ariaBusy = "true";
     output.replaceChildren(note("Running…"));
     const began = performance.now();
+    sessionStorage.setItem("running", "yes");
+    let isAnswered = true;
     const shown = await run(sql, { rows: Number(limit.select.value), signal: running.signal }).then(
-      (result) => outcome(result, (performance.now() - began) / 1000),
-      failure,
+      (result) => outcome(sql, result, (performance.now() - began) / 1000),
+      (error) => {
+        isAnswered = !(error instanceof Unanswered);
+        return failure(error);
+      },
     );
+    if (isAnswered) sessionStorage.removeItem("running");
     output.replaceChildren(shown);
     if (/\b(create|drop|rename)\b/i.test(sql)) dispatchEvent(new Event("catalogchange"));
     running = undefined;

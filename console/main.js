@@ -41,6 +41,9 @@ function topBar(links) {
 }
 
 function open() {
+  const user = `${catalog.prefix} ${catalog["tarn.caller"]}`;
+  if (sessionStorage.getItem("user") !== user) for (const key of ["draft", "running"]) sessionStorage.removeItem(key);
+  sessionStorage.setItem("user", user);
   const tree = new Tree();
   const main = html("main");
   const links = ["SQL", "Connect"].map((name) => html("a", { href: `#/${name.toLowerCase()}` }, name));
@@ -59,8 +62,11 @@ function open() {
   document.body.replaceChildren(topBar(links), tree.element, main);
   addEventListener("hashchange", show);
   addEventListener("catalogchange", () => tree.reload());
-  // The token has run out. The draft stays.
-  addEventListener("signedout", () => location.reload());
+  // The token has run out, or was revoked. The draft stays for the same user.
+  addEventListener("signedout", (event) => {
+    sessionStorage.setItem("signed-out", /** @type {CustomEvent} */ (event).detail);
+    location.reload();
+  });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || document.activeElement?.matches("input, textarea")) return;
     event.preventDefault();
@@ -68,6 +74,10 @@ function open() {
   });
   show();
 }
+
+// A browser may keep a page that was left, and show it again after its user has signed out.
+addEventListener("pagehide", () => document.body.replaceChildren());
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 connect().then(open, (error) =>
   document.body.replaceChildren(error instanceof SignedOut ? signInPage(open) : html("main", {}, failure(error))),

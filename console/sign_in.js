@@ -4,7 +4,9 @@ import { failure, html, note } from "./dom.js";
 /** @param {() => void} onDone */
 export function signInPage(onDone) {
   const secret = html("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
-  const problem = html("div");
+  const reason = sessionStorage.getItem("signed-out");
+  sessionStorage.removeItem("signed-out");
+  const problem = html("div", {}, reason && failure(`You were signed out: ${reason}`));
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     signIn(secret.value.trim()).then(onDone, (error) => problem.replaceChildren(failure(error)));

@@ -20,7 +20,7 @@ const MOST_PARTITIONS = 24;
  * @returns {string} SQL
  */
 export function utc(column) {
-  return `strftime(${column} AT TIME ZONE 'UTC', '%Y-%m-%d %H:%M:%S UTC')`;
+  return `strftime(${column} AT TIME ZONE 'UTC', '%Y-%m-%d %H:%M:%S.%g UTC')`;
 }
 
 /**
@@ -75,8 +75,8 @@ function history({ name, run }) {
   const draw = async () => {
     const [snapshots, refs] = await Promise.all([
       run(`SELECT snapshot_id, parent_id, ${utc("committed_at")}, operation, summary['added-records'],
-        summary['deleted-records'], greatest(0, coalesce(summary['added-position-deletes']::BIGINT, 0)
-          - coalesce(summary['removed-position-deletes']::BIGINT, 0))
+        summary['deleted-records'], coalesce(summary['added-position-deletes']::BIGINT, 0)
+          - coalesce(summary['removed-position-deletes']::BIGINT, 0)
         FROM ${name("$snapshots")} ORDER BY committed_at DESC LIMIT ${MOST_SNAPSHOTS}`),
       run(`SELECT name, type, snapshot_id FROM ${name("$refs")}`),
     ]);

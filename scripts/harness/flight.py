@@ -1,6 +1,8 @@
 """Connects to a server's Flight SQL endpoint with the ADBC driver."""
 
+import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from adbc_driver_flightsql import DatabaseOptions, dbapi
 from adbc_driver_manager.dbapi import Connection
@@ -32,3 +34,14 @@ def value(connection: Connection, sql: str, *parameters: object) -> object:
     [row] = rows(connection, sql, *parameters)
     [only] = row.values()
     return only
+
+
+def ticks(worker: int) -> int:
+    """The processor time that a process has used."""
+    return int(Path(f"/proc/{worker}/stat").read_text().split()[13])
+
+
+def await_idle(worker: int) -> None:
+    before = None
+    while before != (before := ticks(worker)):
+        time.sleep(0.2)

@@ -61,8 +61,9 @@ def test_script_stops_at_its_first_error_and_names_the_line(tarn):
     assert tarn.sql("FROM t") == [{"n": 1}]
 
 
-def test_open_transaction_is_rolled_back_with_a_warning(tarn):
-    done = tarn.run("sql", "-c", "CREATE TABLE t (n INTEGER)", "-c", "BEGIN; INSERT INTO t VALUES (1)")
+def test_open_transaction_is_rolled_back_and_fails(tarn):
+    done = tarn.attempt("sql", "-c", "CREATE TABLE t (n INTEGER)", "-c", "BEGIN; INSERT INTO t VALUES (1)")
+    assert done.returncode == 1
     assert "rolled back" in done.stderr
     assert tarn.sql("FROM t") == []
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import CHROMIUM, settle, start_browser
-from harness.flight import rows
+from harness.flight import await_idle, rows, value
 from harness.paths import ROOT
 from harness.rest import serve
 
@@ -176,3 +176,59 @@ def test_a_tree_of_46000_tables_loads_none_and_draws_few(page, tarn):
         page.get_by_label("Search tables").fill("3141")
         expect(page.get_by_role("status")).to_have_text("15 tables")
     assert "tables/{table}" not in server.log.read_text()
+
+
+def test_the_next_user_of_a_tab_sees_nothing_of_the_last(page, admin, db):
+    sign_in(page, admin.user("ann"))
+    run(page, "SELECT 'hush'")
+    # As a browser does when it puts a page in its back/forward cache.
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', {persisted: true}))")
+    assert "hush" not in page.content()
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+    expect(page.get_by_role("textbox", name="SQL")).to_have_value("SELECT 'hush'")
+    rows(db, "ALTER USER ann DISABLE")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("You were signed out: ")
+    page.get_by_label("Token").fill(admin.token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("textbox", name="SQL")).to_have_value("")
+
+
+def test_only_what_was_meant_runs_and_what_committed_is_said(page, admin, db):
+    rows(db, "CREATE TABLE t AS SELECT 0 AS n")
+    sign_in(page, admin)
+    run(page, "UPDATE t\nSET n = n + 1")
+    page.get_by_role("treeitem", name="t", exact=True).click()
+    page.get_by_role("button", name="Query").click()
+    page.get_by_role("textbox", name="SQL").press_sequentially("0")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("main")).to_contain_text("1 row in")
+    assert value(db, "FROM t") == 1
+
+    endless = "SELECT max(hash(i)) % 2 FROM range(1000000000000000) r(i)"
+    for number, stop in enumerate([page.get_by_role("button", name="Cancel").click, page.reload], 2):
+        page.get_by_role("textbox", name="SQL").fill(f"UPDATE t SET n = n + 1; INSERT INTO t {endless}")
+        page.keyboard.press("Control+Enter")
+        while value(db, "FROM t") < number:
+            page.wait_for_timeout(50)
+        page.wait_for_timeout(500)
+        stop()
+        expect(page.get_by_role("alert")).to_contain_text("end of statement 1" if number == 2 else "was cancelled")
+    await_idle(*admin.workers())
+
+
+def test_figures_can_be_trusted(page, admin, db):
+    rows(db, "CREATE TABLE t AS FROM range(101); DELETE FROM t WHERE range < 16; DELETE FROM t WHERE range >= 16")
+    sign_in(page, admin)
+    page.get_by_role("treeitem", name="t", exact=True).click()
+    latest = open_tab(page, "History").get_by_role("listitem").first
+    expect(latest).to_contain_text("\N{MINUS SIGN}85 rows")
+    assert value(db, f"SELECT count(*) FROM t FOR TIMESTAMP AS OF '{latest.locator('time').inner_text()}'") == 0
+    open_tab(page, "SQL")
+    run(page, "FROM (VALUES (DATE '2026-03-01', 3), ('2026-01-01', 1), ('2026-02-01', 2))")
+    page.get_by_role("button", name="Chart").click()
+    assert [text[-1] for text in page.locator("circle title").all_text_contents()] == ["1", "2", "3"]
+    run(page, "FROM range(2500)")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert len(download.value.path().read_text().splitlines()) == 2501

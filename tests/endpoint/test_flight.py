@@ -17,23 +17,13 @@ from adbc_driver_manager import Error
 from pyarrow import flight
 
 from harness import engines
-from harness.flight import LISTEN, connect, rows, value
+from harness.flight import LISTEN, await_idle, connect, rows, ticks, value
 from harness.other_formats import delta_rs
 from harness.paths import java
 from harness.rest import serve
 from harness.servers import make_certificate
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE i % 7 = 8"
-
-
-def ticks(worker):
-    return int(Path(f"/proc/{worker}/stat").read_text().split()[13])
-
-
-def await_idle(worker):
-    before = None
-    while before != (before := ticks(worker)):
-        time.sleep(0.2)
 
 
 def once_busy(worker, act):
@@ -288,3 +278,34 @@ def test_jdbc(admin):
         "Tarn []",
         "true",
     ], done.stderr
+
+
+def test_a_bulk_load_changes_no_value(db):
+    rows(db, "CREATE TABLE t (n BIGINT, s STRUCT(x INT))")
+    with db.cursor() as cursor:
+        for columns, cause in [({"n": [1.5]}, "column n: 1.5 does not fit"), ({"s": [{"x": 2, "y": 3}]}, "field s.y")]:
+            with pytest.raises(Error, match=cause):
+                cursor.adbc_ingest("t", pa.table(columns), mode="append")
+        cursor.adbc_ingest("t", pa.table({"n": [2.0]}), mode="append")
+        cursor.adbc_ingest("times", pa.table({"seen": pa.array([10**9], pa.timestamp("ns"))}))
+    assert value(db, "SELECT [n, epoch(seen)] FROM t, times") == [2, 1]
+
+
+def test_sql_knows_its_caller(admin, db):
+    rows(db, "CREATE VIEW me AS SELECT current_user AS name")
+    with connect(admin.user("ann", ("SELECT", "main"))) as hers:
+        assert value(hers, "SELECT [name, current_user, session_user] FROM me") == ["ann"] * 3
+
+
+def test_the_last_administrator_stays_one(db):
+    with pytest.raises(Error, match="no administrator"):
+        rows(db, "REVOKE OWNERSHIP ON CATALOG FROM admin")
+    rows(db, "CREATE USER bo; GRANT OWNERSHIP ON CATALOG TO bo; REVOKE OWNERSHIP ON CATALOG FROM admin")
+
+
+def test_the_server_accepts_no_property_that_makes_a_table_unreadable(admin, db):
+    rows(db, "CREATE TABLE t AS SELECT 1 AS id")
+    update = {"action": "set-properties", "updates": {"encryption.key-id": "k"}}
+    reply = admin.send("POST", "namespaces/main/tables/t", {"requirements": [], "updates": [update]})
+    assert "encryption is not supported" in str(reply.body)
+    assert value(db, "FROM t") == 1

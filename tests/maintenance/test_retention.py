@@ -282,3 +282,11 @@ def test_an_index_that_has_long_been_unused_goes(tarn):
     indexed.sql("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
     assert not unused.exists()
     assert len(list(folder.iterdir())) == 2
+
+
+def test_main_is_not_compacted_under_a_branch_that_may_be_published(tarn):
+    with clocked(tarn, 20) as lake:
+        lake.sql("; ".join(["CREATE TABLE t (id INT)", *inserts(9), "ALTER TABLE t CREATE BRANCH audit"]))
+        for after_ms, count in [(DAY_MS, "9"), (DAY_MS, "9"), (7 * DAY_MS, "1")]:
+            lake.sql("CREATE OR REPLACE TABLE other AS SELECT 1 AS id", after_ms)
+            assert lake.value('SELECT count(*) FROM "t$files"') == count

@@ -18,6 +18,15 @@ using Topic = AccessQuery::Topic;
 
 constexpr std::chrono::years kLongestTokenLife{100};
 
+bool HasAdministrator(Database& database) {
+  return !database
+              .Run(
+                  "SELECT 1 FROM grants JOIN principals ON id = principal_id WHERE object = $1 AND privilege = $2 AND "
+                  "enabled = 1 LIMIT 1",
+                  rows::GrantKey({}), WordFor(Privilege::kOwnership))
+              .empty();
+}
+
 class LocalAdministration final : public Administration {
  public:
   LocalAdministration(const Caller& caller, std::string address, SqlCatalog& catalog, const Environment& environment,
@@ -26,11 +35,14 @@ class LocalAdministration final : public Administration {
 
   void Change(std::span<const AccessChange> changes) override {
     catalog_.writes().Run([&](Database& database) {
+      const bool had_administrator = HasAdministrator(database);
+      bool has_effect = changes.empty();
       for (AccessChange change : changes) {
+        has_effect |= change.action != Action::kRevoke;
         if (change.changes_rule())
           ChangeRule(database, caller_, change);
         else if (change.has_object())
-          ChangeGrant(database, change);
+          has_effect |= ChangeGrant(database, change);
         else if (change.action == Action::kRevokeToken)
           RevokeToken(database, change.token_id);
         else
@@ -38,6 +50,15 @@ class LocalAdministration final : public Administration {
         Audit(database, AccessChange::kActionWords.at(std::to_underlying(change.action)),
               change.has_object() ? change.object.ToString() : change.who.name, change.ToSql());
       }
+      // Whoever has the database itself can always grant again.
+      if (had_administrator && !HasAdministrator(database) && !caller_.self().id.empty())
+        throw Error(ErrorKind::kInvalidInput,
+                    "that would leave the catalog with no administrator; first GRANT OWNERSHIP ON CATALOG to another");
+      if (!has_effect)
+        throw Error(ErrorKind::kNotFound,
+                    "nothing was revoked, as {0} has no such grant on {1} itself; SHOW GRANTS TO {0} lists those that "
+                    "it has, and it may have more through a group",
+                    changes[0].who.ToSql(), changes[0].object.ToSql());
       rows::NoteAccessChange(database);
     });
   }
@@ -82,7 +103,8 @@ class LocalAdministration final : public Administration {
                environment_.clock.NowMs());
   }
 
-  void ChangeGrant(Database& database, AccessChange& change) {
+  /// Returns whether the principal had that grant.
+  bool ChangeGrant(Database& database, AccessChange& change) {
     const FoundObject found = FindObject(database, caller_, Privilege::kOwnership, change.object);
     if (change.privilege == Privilege::kCreate && found.object.is_relation())
       throw Error(ErrorKind::kInvalidInput, "nothing can be created in {}; grant CREATE on its schema",
@@ -90,8 +112,13 @@ class LocalAdministration final : public Administration {
     const Principal principal = directory::Require(database, change.who);
     change.object = found.object;
     change.who = principal.subject();
+    const bool had = !database
+                          .Run("SELECT 1 FROM grants WHERE principal_id = $1 AND object = $2 AND privilege = $3",
+                               principal.id, found.key(), WordFor(change.privilege))
+                          .empty();
     (change.action == Action::kGrant ? directory::Grant : directory::Revoke)(database, principal.id, found.key(),
                                                                              change.privilege);
+    return had;
   }
 
   void RevokeToken(Database& database, const std::string& id) {

@@ -115,12 +115,13 @@ rows::Entry Caller::Reach(Database& database, Privilege privilege, Relation kind
       throw NoSuchName(kind, name);
   } else if (Has(privilege, name.space, id)) {
     return std::move(*entry);
-  } else if (Holds(Granted(name.space, id), privilege)) {
+  } else if (privilege != Privilege::kOwnership && Holds(Granted(name.space, id), Privilege::kSelect) &&
+             !RulesOn(name.space, id).empty()) {
     if (enforces_rules && privilege == Privilege::kSelect) return std::move(*entry);
-    throw Error(
-        ErrorKind::kForbidden,
-        "a row filter or mask holds for {} on {}, so it may only be queried, in Tarn's console or over Flight SQL",
-        self().subject().ToSql(), Securable::Of(kind, name).ToSql());
+    throw Error(ErrorKind::kForbidden,
+                "a row filter or mask holds for {} on {}, so it may only be queried, in Tarn's console or over Flight "
+                "SQL; an owner can lift it with DROP RULE",
+                self().subject().ToSql(), Securable::Of(kind, name).ToSql());
   }
   throw Denied(self().subject(), privilege, Securable::Of(kind, name));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/rule_rows.h"
 #include "tarn/catalog/table_policy.h"
 #include "tarn/format/json_internal.h"
 
@@ -21,6 +22,11 @@ std::vector<std::string> Overlapping(Database& database, const std::string& sele
   for (size_t end = uri.size(); end > first_level; end = uri.rfind('/', end - 1))
     found.append_range(database.Column(select + " WHERE location = $1", uri.substr(0, end)));
   return found;
+}
+
+bool IsReplaced(const TableMetadata& before, const TableMetadata& after) {
+  const auto head = after.Head();
+  return !head ? before.Head().has_value() : head != before.Head() && !after.snapshot(*head).parent_id;
 }
 
 class Writer {
@@ -71,8 +77,12 @@ class Writer {
   }
 
   void operator()(const ChangeTable& change) {
-    const std::string id = next_version_->id;
+    const Version& version = *next_version_;
+    const std::string id = version.id;
     if (!Put()) throw LostSwap(change.table);
+    if (version.base_table && version.table->last_column_id > version.base_table->last_column_id &&
+        IsReplaced(*version.base_table, *version.table))
+      SuspendMasks(database_, id);
     for (const std::string& uri : change.adopted_folders) {
       const Location folder(uri);
       if (!Neighbours(database_, folder).empty())
@@ -101,6 +111,7 @@ class Writer {
                   change.table.ToString());
     }
     if (change.purge) purged_.push_back(entry.id);
+    LeaveRulesAt(database_, change.table, entry.id);
     database_.Run("INSERT INTO dropped_tables VALUES ($1, $2, $3, $4, $5, $6, $7)", entry.id, Key(change.table.space),
                   change.table.name, entry.uuid, entry.metadata_file, moment_.now_ms, change.purge);
     database_.Run("DELETE FROM tables WHERE id = $1", entry.id);
@@ -128,6 +139,9 @@ class Writer {
     }
     database_.Run("UPDATE tables SET namespace = $1, name = $2 WHERE id = $3", Key(change.new_name.space),
                   change.new_name.name, entry.id);
+    if (change.kind == Relation::kView) return;
+    LeaveRulesAt(database_, change.table, entry.id);
+    TakeRulesAt(database_, change.new_name, entry.id);
   }
 
   void operator()(const DropView& change) {
@@ -186,6 +200,7 @@ class Writer {
     RequireFreeName(database_, entry.kind, name);
     database_.Run("INSERT INTO tables VALUES ($1, $2, $3, $4, $5, $6)", entry.id, Key(name.space), name.name,
                   entry.uuid, entry.metadata_file, entry.kind == Relation::kView);
+    if (entry.kind == Relation::kTable) TakeRulesAt(database_, name, entry.id);
   }
 
   Entry RequireSame(Relation kind, const TableName& name, const std::string& uuid) {

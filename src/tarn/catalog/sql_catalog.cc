@@ -10,6 +10,7 @@
 #include "tarn/catalog/ledger.h"
 #include "tarn/catalog/sql_reader.h"
 #include "tarn/catalog/table_policy.h"
+#include "tarn/format/metadata_json.h"
 #include "tarn/format/retention.h"
 
 namespace tarn {
@@ -23,6 +24,20 @@ void IfPossible(const std::function<void()>& work) noexcept {
     work();
   } catch (const std::exception&) {
     return;
+  }
+}
+
+/// A version that cannot be read cannot be mended either. The commits that come all the time are spared the cost.
+void CheckReadsBack(const TableMetadata& table, const TableUpdates& updates) {
+  const auto is_routine = [](const TableUpdate& update) {
+    return std::holds_alternative<AddSnapshot>(update) || std::holds_alternative<SetRef>(update) ||
+           std::holds_alternative<SetProperties>(update);
+  };
+  if (std::ranges::all_of(updates, is_routine)) return;
+  try {
+    std::ignore = ParseTableMetadata(SerializeTableMetadata(table));
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kInvalidInput, "the commit would leave it unreadable: {}", error.what());
   }
 }
 
@@ -177,6 +192,7 @@ Version SqlCatalog::Write(const ChangeTable& change, PendingFiles& pending) {
   }
   const Properties policy = rows::ShowRetention(*pool_->Take(), change.table.space, base == nullptr, table.properties);
   WithContext(context, [&] {
+    if (options_.gate) CheckReadsBack(table, change.change.updates);
     history.Finish(table, policy);
     version.table = std::make_shared<const TableMetadata>(std::move(table));
     version.file = files_.Write(version.table, version.base_file, pending);

@@ -13,6 +13,7 @@ std::unique_ptr<DatabasePool> DatabaseOf(const Settings& settings) {
 }
 
 void RunBackup(const Settings& settings, const Location& file) {
+  const WarehouseUse use(settings.catalog, settings.WarehouseOrDefault(), settings.ThreadCount());
   std::ostringstream text;
   const size_t rows = BackUp(*DatabaseOf(settings), text);
   RoutingStore().Put(file, text.view());

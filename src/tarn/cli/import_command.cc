@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <iostream>
 #include <print>
 
@@ -45,6 +46,11 @@ void RunMigration(const Settings& settings, const ImportRequest& flags, Migratio
     shown = std::chrono::steady_clock::now();
     std::println(stderr, "{} of {} tables, {} failed{}", done, total, failed, request.dry_run ? " (a dry run)" : "");
   };
+  // The source may be a warehouse of Tarn's that has been moved.
+  std::optional<WarehouseUse> source;
+  if (std::error_code is_no_folder;
+      !request.dry_run && std::filesystem::exists(request.source + "/catalog.db", is_no_folder))
+    source.emplace("", request.source, settings.ThreadCount());
   Listing report{{"table", "outcome", "detail"}};
   for (const MigratedTable& table :
        Migrate(workspace.lake(), workspace.catalog(), workspace.session().environment(), request, show_progress))

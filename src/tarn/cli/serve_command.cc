@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <list>
 #include <print>
 #include <ranges>
 
@@ -180,6 +181,12 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
   } else {
     options.catalogs = WithContext([&] { return arguments.catalogs_file; },
                                    [&] { return ReadCatalogs(arguments.catalogs_file, settings, arguments.vending); });
+  }
+  std::list<WarehouseUse> uses;
+  for (const CatalogSettings& catalog : options.catalogs) {
+    // A catalog that is yet to be made could not be locked.
+    if (catalog.database.starts_with("sqlite:")) std::ignore = OpenDatabase(catalog.database)->Take();
+    uses.emplace_back(catalog.database, catalog.warehouse, settings.ThreadCount());
   }
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

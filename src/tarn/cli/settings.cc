@@ -168,7 +168,8 @@ void ApplyDefaults(CLI::App& app) {
 }
 
 Workspace::Workspace(const Settings& settings)
-    : store_(StorageMemory(settings)),
+    : use_(settings.catalog, settings.WarehouseOrDefault(), settings.ThreadCount()),
+      store_(StorageMemory(settings)),
       environment_{.store = store_, .threads = settings.ThreadCount()},
       catalog_(OpenCatalog(settings, environment_)),
       lake_(*catalog_, environment_, settings.memory_limit, settings.index_folder, HooksFor(settings, environment_)),

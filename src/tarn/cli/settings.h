@@ -5,6 +5,7 @@
 
 #include "tarn/catalog/catalog.h"
 #include "tarn/catalog/rest_options.h"
+#include "tarn/cli/warehouse_use.h"
 #include "tarn/sql/session.h"
 #include "tarn/storage/routing_store.h"
 
@@ -56,6 +57,7 @@ class Workspace {
   [[nodiscard]] Session& session() { return session_; }
 
  private:
+  WarehouseUse use_;
   RoutingStore store_;
   Environment environment_;
   std::unique_ptr<Catalog> catalog_;

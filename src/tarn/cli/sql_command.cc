@@ -6,6 +6,7 @@
 #include <print>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/script_runner.h"
 #include "tarn/cli/shell.h"
@@ -21,13 +22,22 @@ struct SqlArguments {
   bool timer = false;
 };
 
+/// Whether only space or a comment follows one of its semicolons.
+bool MayEndStatement(std::string_view line) {
+  for (size_t at = line.find(';'); at != std::string_view::npos; at = line.find(';', at + 1)) {
+    const std::string_view rest = Trim(line.substr(at + 1));
+    if (rest.empty() || rest.starts_with("--") || rest.starts_with("/*")) return true;
+  }
+  return false;
+}
+
 /// Runs each statement as soon as its last line arrives, so that another program can drive the session.
 void RunStream(Session& session, std::istream& input, const ScriptOptions& options) {
   std::string pending;
   size_t next_check = 0;
   for (std::string line; std::getline(input, line);) {
     pending.append(line) += '\n';
-    if (!line.contains(';') || pending.size() < next_check) continue;
+    if (!MayEndStatement(line) || pending.size() < next_check) continue;
     // Semicolons inside one long statement must not make reading it quadratic.
     constexpr size_t kAlwaysChecked = 64 << 10;
     next_check = pending.size() > kAlwaysChecked ? pending.size() * 2 : 0;
@@ -52,11 +62,17 @@ void RunSql(const Settings& settings, const SqlArguments& arguments) {
     RunScript(session, std::string(std::istreambuf_iterator<char>(file), {}), options, arguments.file);
   } else if (isatty(STDIN_FILENO) != 0) {
     RunShell(session, settings.format);
+    if (session.in_transaction()) {
+      std::println(stderr, "warning: the transaction had no COMMIT, and was rolled back");
+      session.Query("ROLLBACK");
+    }
   } else {
     RunStream(session, std::cin, options);
   }
-  if (session.in_transaction()) std::println(stderr, "warning: the transaction had no COMMIT, and was rolled back");
   std::cout.flush();
+  if (session.in_transaction())
+    throw Error(ErrorKind::kInvalidInput,
+                "the transaction had no COMMIT, and was rolled back; end it with COMMIT or ROLLBACK");
   TidyUp(session, Pace::kNow);
 }
 

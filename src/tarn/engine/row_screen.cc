@@ -2,11 +2,14 @@
 
 #include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/planner/binder.hpp>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/expression_binder.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
+#include <set>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/rule_rows.h"
 #include "tarn/engine/type_mapping.h"
 
 namespace tarn {
@@ -23,10 +26,59 @@ void NameReader(Parsed& expression, const std::string& reader) {
     duckdb::ParsedExpressionIterator::EnumerateChildren(*expression, [&](Parsed& child) { NameReader(child, reader); });
 }
 
+[[noreturn]] void AwaitOwner(std::string_view cause) {
+  throw Error(ErrorKind::kInvalidInput, "{}; an owner must make the rule again with CREATE OR REPLACE, or drop it",
+              cause);
+}
+
+const Schema& SchemaOf(const TableMetadata& table, const RowRule& rule) {
+  if (rule.schema_id == rows::kAwaitsOwner) AwaitOwner("the table has been replaced since it was made");
+  return table.schema(rule.schema_id);
+}
+
+/// The columns and fields that the maker of a mask did not see, since the table no longer had them or no longer has.
+/// The masked values may have been in any of them. Throws if they may since have gone to a new one.
+std::set<FieldId> UnseenColumns(const TableMetadata& table, const RowRule& rule, const Field& masked) {
+  const Schema& seen = SchemaOf(table, rule);
+  std::set<FieldId> unseen;
+  for (const Schema& schema : table.schemas) {
+    ForEachField(schema.fields, [&](const FieldPath& path) {
+      const FieldId id = path.back()->id;
+      if (seen.Find(id) != nullptr || EqualsIgnoringCase(path[0]->name, masked.name)) return;
+      if (schema.id < seen.id || table.schema().Find(id) == nullptr)
+        unseen.insert(id);
+      else if (table.schema().Find(masked.id) == nullptr)
+        AwaitOwner(Format("column {} has been dropped, and {} added", masked.name, ToString(path)));
+    });
+  }
+  return unseen;
+}
+
+/// Whether an earlier column had its name. That one's rows are NULL in this, whatever they held.
+bool HasNamesake(const TableMetadata& table, const Field& column) {
+  return std::ranges::any_of(table.schemas, [&](const Schema& schema) {
+    const Field* other = FindField(schema.fields, column.name);
+    return other != nullptr && other->id != column.id;
+  });
+}
+
+/// Passes the rows that have a value in each of the inputs of `filter` that HasNamesake.
+void RequireValues(const TableMetadata& table, const duckdb::Expression& filter, const std::vector<Field>& inputs,
+                   std::vector<Bound>& filters) {
+  duckdb::ExpressionIterator::VisitExpression<duckdb::BoundReferenceExpression>(
+      filter, [&](const duckdb::BoundReferenceExpression& input) {
+        if (!HasNamesake(table, inputs[input.index])) return;
+        auto has_value = duckdb::make_uniq<duckdb::BoundOperatorExpression>(
+            duckdb::ExpressionType::OPERATOR_IS_NOT_NULL, LogicalType::BOOLEAN);
+        has_value->children.push_back(input.Copy());
+        filters.emplace_back(std::move(has_value));
+      });
+}
+
 class RuleBinder {
  public:
   RuleBinder(const TableMetadata& table, const RowRule& rule, std::vector<Field>& inputs)
-      : table_(table), rule_(rule), fields_(table.schema(rule.schema_id).fields), inputs_(inputs) {
+      : table_(table), rule_(rule), fields_(SchemaOf(table, rule).fields), inputs_(inputs) {
     for (Field& field : fields_) field.type = table.FindColumn(field.id)->type;
   }
 
@@ -46,6 +98,8 @@ class RuleBinder {
     expressions.target_type = type;
     Bound bound = expressions.Bind(parsed[0]);
     ReferToInputs(bound);
+    // A constant that is not of the column's type would otherwise fail each read.
+    if (bound->IsFoldable()) duckdb::ExpressionExecutor::EvaluateScalar(context, *bound);
     return bound;
   }
 
@@ -96,7 +150,7 @@ class ScreenedCursor final : public RowCursor {
     for (size_t i = 0; i < masks_.size(); ++i) {
       if (masks_[i].empty()) {
         chunk.data[i].Reference(read_.data[i]);
-      } else if (masks_[i].size() > 1) {
+      } else if (masks_[i].size() > 1 || masks_[i][0]->name.empty()) {
         chunk.data[i].Reference(Value(chunk.data[i].GetType()));
       } else {
         Vector masked = Evaluate(screen_.filters.size() + (masks_[i][0] - screen_.masks.data()));
@@ -150,27 +204,34 @@ RowScreen::RowScreen(ClientContext& context, const Table& source, std::span<cons
     : table(source.name()) {
   // The reader's own connection has macros, variables and a time zone, which could change what a rule means.
   duckdb::Connection clean(*context.db);
+  std::set<FieldId> unseen;
   for (const RowRule& rule : rules) {
     try {
       clean.context->RunFunctionInTransaction([&] {
         RuleBinder binder(source.metadata(), rule, inputs);
         if (rule.column.empty()) {
-          filters.push_back(binder.Bind(*clean.context, LogicalType::BOOLEAN, reader));
+          const duckdb::Expression& filter =
+              *filters.emplace_back(binder.Bind(*clean.context, LogicalType::BOOLEAN, reader));
+          RequireValues(source.metadata(), filter, inputs, filters);
         } else {
           const Field& column = binder.MaskedColumn();
           masks.emplace_back(column.id, column.name, binder.Bind(*clean.context, ToDuckType(column.type), reader));
+          unseen.merge(UnseenColumns(source.metadata(), rule, column));
         }
       });
     } catch (const std::exception& error) {
       throw Error(ErrorKind::kInvalidInput, "rule {} does not fit table {}: {}", rule.name, table, MessageOf(error));
     }
   }
+  for (const FieldId id : unseen)
+    masks.emplace_back(id, "", duckdb::make_uniq<duckdb::BoundConstantExpression>(Value(LogicalType::VARCHAR)));
 }
 
 std::vector<const RowScreen::Mask*> RowScreen::MasksOn(const Field& column) const {
   std::vector<const Mask*> found;
+  const Schema whole{.fields = {column}};
   for (const Mask& mask : masks) {
-    if (mask.column == column.id || EqualsIgnoringCase(mask.name, column.name)) found.push_back(&mask);
+    if (whole.Find(mask.column) != nullptr || EqualsIgnoringCase(mask.name, column.name)) found.push_back(&mask);
   }
   return found;
 }

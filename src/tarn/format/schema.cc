@@ -219,6 +219,13 @@ void CheckSchema(const Schema& schema) {
     if (field.type.is_nested() && field.type.fields.empty())
       refuse("is a struct with no fields, which Parquet cannot store");
     if (path.size() > kMaxNesting + 1) refuse(Format("is nested deeper than the limit of {} levels", kMaxNesting));
+    // DuckDB's reader takes twice as long for each further one.
+    constexpr int kMostCollections = 16;
+    const auto is_collection = [](const Field* part) {
+      return part->type.kind == TypeKind::kList || part->type.kind == TypeKind::kMap;
+    };
+    if (std::ranges::count_if(path, is_collection) > kMostCollections)
+      refuse(Format("is nested in more lists and maps than the limit of {}", kMostCollections));
     if (field.type.kind == TypeKind::kUnknown && (field.required || IsRepeated(path)))
       refuse("has type unknown, so it can be neither NOT NULL nor part of a list or map");
     if ((field.initial_default || field.write_default) && !field.type.is_ordered() && !field.type.is_nested()) {

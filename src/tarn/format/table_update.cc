@@ -171,6 +171,9 @@ class Applier {
   }
 
   void operator()(const SetProperties& update) {
+    if (update.properties.contains("encryption.key-id"))
+      throw Error(ErrorKind::kUnsupported,
+                  "property 'encryption.key-id' cannot be set: table encryption is not supported");
     if (update.properties.contains(property::kSnapshotAgeMs.key)) StopInheritingRetention();
     for (const auto& [key, value] : update.properties) {
       const bool is_forever = key == property::kSnapshotAgeMs.key && EqualsIgnoringCase(Trim(value), kForever);

@@ -15,8 +15,16 @@ constexpr size_t kMaxFields = 10'000;
 /// At most one value in this many is rare.
 constexpr int64_t kRarity = 100;
 
+/// A program prints a double with at most this many.
+constexpr int kDoubleDigits = 17;
+
 constexpr auto kReadingNames = std::to_array<std::string_view>(
     {"a number", "a number", "a date", "a date", "true or false", "a time", "an object", "an array"});
+
+/// How R and spreadsheets write a missing value. It may be text too, so the user must say.
+bool LooksMissing(std::string_view text) {
+  return std::ranges::contains(std::array{"na", "n/a", "#n/a"}, Lower(Trim(text)));
+}
 
 }  // namespace
 
@@ -59,6 +67,7 @@ uint32_t ColumnSurvey::ReadNumber(const Cell& cell, std::string_view text, const
         std::max(significant_digits_, form->integer_digits > 0 && digits[digits[0] == '-' ? 1 : 0] != '0'
                                           ? form->integer_digits + form->needed_scale
                                           : 0);
+    if (!form->floating && form->needed_scale == 0 && ChangesAsDouble(digits)) significant_digits_ = kDoubleDigits + 1;
   }
   if (!plain && point && comma && readings[0] != readings[1]) {
     if (!tallies_[kPoint].first_doubt) tallies_[kPoint].first_doubt = {place, std::string(text)};
@@ -147,7 +156,7 @@ Type ColumnSurvey::TypeFor(Reading reading) const {
       const bool fits_decimal = !has_floats_ && integer_digits_[reading] + scale <= 38;
       if (has_codes_ || (!has_floats_ && scale == 0 && !fits_decimal)) return {.kind = TypeKind::kString};
       if (fits_decimal && scale == 0 && integer_digits_[reading] <= 18) return {.kind = TypeKind::kLong};
-      if (fits_decimal && (scale == 0 || significant_digits_ > 17))
+      if (fits_decimal && (scale == 0 || significant_digits_ > kDoubleDigits))
         return {.kind = TypeKind::kDecimal, .size = 38, .scale = scale};
       return {.kind = TypeKind::kDouble};
     }
@@ -174,7 +183,9 @@ Type ColumnSurvey::InferType(bool by_majority) const {
   const auto reading = static_cast<Reading>(best - tallies_.begin());
   if (values_ == 0) return {.kind = TypeKind::kString};
   if (!best->first_misfit) return TypeFor(reading);
-  if (!has_codes_ && best->fits >= 2 && values_ - best->fits <= std::max<int64_t>(values_ / kRarity, 1)) {
+  const bool is_rare = values_ - best->fits <= std::max<int64_t>(values_ / kRarity, 1);
+  const bool lacks_values = !by_majority && LooksMissing(best->first_misfit->text) && best->fits > values_ / kRarity;
+  if (!has_codes_ && best->fits >= 2 && (is_rare || lacks_values)) {
     if (by_majority) return TypeFor(reading);
     const auto& [place, text] = *best->first_misfit;
     throw Error(ErrorKind::kInvalidInput,

@@ -21,7 +21,10 @@ bool IsMoment(const Type& type) { return type.kind == TypeKind::kDate || type.is
 std::string ReadNumber(const Type& type, std::string_view text, bool decimal_comma, std::string& out) {
   const auto form = NormalizeNumber(text, decimal_comma, out);
   if (!form) return "is not a number";
-  if (type.is_floating()) return "";
+  if (type.is_floating())
+    return !form->floating && form->needed_scale == 0 && !form->identifier && ChangesAsDouble(out)
+               ? Format("would be rounded to fit {}", ToString(type))
+               : "";
   int needed_scale = form->needed_scale;
   if (const size_t mark = out.find('e'); mark != std::string::npos) {
     const size_t zeros = form->needed_scale > 0 ? 0

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
 #include <format>
 
@@ -164,6 +165,20 @@ std::optional<MomentForm> NormalizeMoment(std::string_view text, bool day_first,
 bool NormalizeTime(std::string_view text, std::string& out) {
   out.clear();
   return TakeTime(text, out) && text.empty();
+}
+
+bool ChangesAsDouble(std::string_view number) {
+  constexpr size_t kExactDigits = 15;
+  number = number.substr(0, number.find('.'));
+  if (number.size() <= kExactDigits) return false;
+  const double stored = ParseNumber<double>(number).value_or(0);
+  // Some programs print a large double as its fewest digits, and then zeros.
+  std::string fewest(32, ' ');
+  std::to_chars(fewest.data(), fewest.data() + fewest.size(), stored, std::chars_format::scientific);
+  fewest.erase(std::min(fewest.find('e'), fewest.size()));
+  std::erase(fewest, '.');
+  fewest.resize(std::max(fewest.size(), number.size()), '0');
+  return number != fewest && number != std::format("{:.0f}", stored);
 }
 
 bool IsBooleanWord(std::string_view text) {

@@ -35,4 +35,7 @@ struct MomentForm {
 
 [[nodiscard]] bool IsBooleanWord(std::string_view text);
 
+/// Whether a double would give back another whole number than `number`, which NormalizeNumber wrote.
+[[nodiscard]] bool ChangesAsDouble(std::string_view number);
+
 }  // namespace tarn

@@ -12,7 +12,6 @@
 namespace tarn {
 namespace {
 
-constexpr std::string_view kMarker = "metadata/tarn-copy.json";
 constexpr int kMarkerVersion = 1;
 constexpr std::string_view kOwnMetadata = "-copy-";
 
@@ -49,7 +48,7 @@ CopyTarget::CopyTarget(const Table& source, Location folder)
     if (!file.name().starts_with('.')) present_.emplace(file.uri(), file);
     return true;
   });
-  const Location marker = folder_ / kMarker;
+  const Location marker = folder_ / kCopyMarker;
   const std::string claim = Json{{"version", kMarkerVersion}, {"table-uuid", source.metadata().uuid}}.dump();
   if (present_.empty())
     store_.Claim(marker, claim);

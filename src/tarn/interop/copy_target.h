@@ -4,9 +4,12 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "tarn/table/table.h"
+#include "tarn/interop/path_rewrite.h"
 
 namespace tarn {
+
+/// In a table's folder, it says that this is a copy.
+inline constexpr std::string_view kCopyMarker = "metadata/tarn-copy.json";
 
 struct CopyCounts {
   int64_t files = 0;
@@ -15,23 +18,18 @@ struct CopyCounts {
 
 /// The folder that a table is copied to, with what earlier runs left in it. It reads back all that it writes.
 /// Thread-safe.
-class CopyTarget {
+class CopyTarget final : public RewriteTarget {
  public:
   /// Throws Error (kInvalidInput) unless the folder is empty, or holds an unchanged copy of the same table.
   CopyTarget(const Table& source, Location folder);
 
-  [[nodiscard]] const Location& folder() const { return folder_; }
   [[nodiscard]] CopyCounts counts() const { return {files_, bytes_}; }
 
-  /// Where the copy has the file that the source has at `path`.
-  [[nodiscard]] std::string PathFor(const std::string& path) const;
-  /// Empty if the file is not there.
-  [[nodiscard]] std::optional<int64_t> SizeOf(const std::string& new_path) const;
+  [[nodiscard]] std::string PathFor(const std::string& path) const override;
+  [[nodiscard]] std::optional<int64_t> SizeOf(const std::string& new_path) const override;
+  void Copy(const std::string& path, int64_t size) override;
+  void Put(const std::string& new_path, std::string_view bytes) override;
 
-  /// Copies a file as it is. `size` is what the table says of it, or else negative.
-  void Copy(const std::string& path, int64_t size);
-  /// Writes a file whole or not at all, unless it is there.
-  void Put(const std::string& new_path, std::string_view bytes);
   /// Makes `metadata` the copy's current version, and returns its file. `source_file` is the source's.
   std::string Publish(const TableMetadata& metadata, const std::string& source_file);
 

@@ -9,10 +9,8 @@ struct CopyResult : CopyCounts {
   std::string metadata_file;
 };
 
-/// Copies the version of `table` that is in `metadata_file`, with all its snapshots, to `folder`.
-///
-/// A manifest is written after its files, a manifest list after its manifests, and the metadata last. So what is there
-/// is whole, and a later run need not look into it.
+/// Copies the version of `table` that is in `metadata_file`, with all its snapshots, to `folder`. The metadata is
+/// written last, and a later run copies only what is missing.
 [[nodiscard]] CopyResult CopyTable(ClientContext& context, const Table& table, const std::string& metadata_file,
                                    const Location& folder);
 

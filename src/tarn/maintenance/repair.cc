@@ -5,7 +5,6 @@
 #include "tarn/maintenance/check.h"
 #include "tarn/maintenance/expiry.h"
 #include "tarn/table/edit_metadata.h"
-#include "tarn/table/rollback.h"
 #include "tarn/table/scan_planner.h"
 #include "tarn/table/write_snapshot.h"
 
@@ -50,8 +49,9 @@ void Apply(StagedTable& staged, std::span<const Fault> faults) {
       return staged.Stage(
           EditMetadata([expiry](const TableMetadata& latest) { return ExpiryUpdates(latest, expiry); }));
     case Fix::kRollBack:
-      return staged.Stage(EditWithHistory(
-          [id = faults[0].snapshots[0]](const TableMetadata& latest) { return RollBackToSnapshot(latest, id); }));
+      return staged.Stage(EditWithHistory([id = faults[0].snapshots[0]](const TableMetadata& latest) {
+        return TableUpdates{MoveBranch(latest, kMainBranch, id)};
+      }));
     case Fix::kRelist: changes = Corrections(table, faults); break;
     case Fix::kDropDeletes: changes.summary["operation"] = "replace"; break;
     case Fix::kDropData: break;

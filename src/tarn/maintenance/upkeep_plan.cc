@@ -56,11 +56,26 @@ FileGroup Choose(const std::vector<const ScanTask*>& files, int64_t target_bytes
   return chosen;
 }
 
+/// Until when main is left alone for a branch that has grown from its head. Other engines would not fast-forward it
+/// past a compaction.
+int64_t AwaitsBranchUntil(const TableMetadata& table, SnapshotId head) {
+  int64_t until_ms = 0;
+  for (const auto& [name, ref] : table.refs) {
+    if (!ref.is_tag && name != kMainBranch && IsAncestor(table, head, ref.snapshot_id))
+      until_ms = std::max(until_ms, table.snapshot(ref.snapshot_id).timestamp_ms + kDefaultRetentionMs);
+  }
+  return until_ms;
+}
+
 void PlanRewrites(Site& site, bool eager, int64_t now_ms, UpkeepPlan& plan) {
   const Table& table = site.table();
   const TableMetadata& metadata = table.metadata();
   const auto head = metadata.Head();
   if (!head) return;
+  if (const int64_t until_ms = AwaitsBranchUntil(metadata, *head); !eager && until_ms > now_ms) {
+    plan.next_ms = until_ms;
+    return;
+  }
   std::vector<ScanTask> tasks = PlanScan(table, head, {}).tasks;
   const BusyPartitions busy(table, site.policy(), now_ms, kMainBranch);
   plan.avoids_partitions = !busy.empty();

@@ -90,7 +90,14 @@ Json Run(const WorkerCall& call) {
 
 Json RunAsText(const WorkerCall& call) {
   const size_t max_rows = call.request.at("max_rows");
-  Answer answer(call.session, ScriptOf(call));
+  const std::string script = ScriptOf(call);
+  const std::vector<std::string_view> statements = SplitStatements(script);
+  // The server may not wait for the outcome, so it hears how many statements are past undoing as they end.
+  for (size_t done = 1; done < statements.size(); ++done) {
+    call.session.Query(statements[done - 1]);
+    if (!call.session.in_transaction()) call.send(std::to_string(done));
+  }
+  Answer answer(call.session, statements.empty() ? "" : statements.back());
   size_t rows = 0;
   size_t bytes = 0;
   bool is_cut = false;

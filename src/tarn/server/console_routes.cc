@@ -29,13 +29,17 @@ Reply RunSql(const Call& call) {
                          call.served().guard ? Credential(call.request(), "Bearer") : "",
                          call.request().peer};
   const auto connection = SqlConnection::Open(caller, false);
+  std::string finished;
   try {
-    return Reply::Of(
-        connection->Start({{"action", worker::kRunAsText}, {"sql", sql}, {"max_rows", max_rows}}, is_cancelled)
-            ->Finish(is_cancelled));
+    const auto result =
+        connection->Start({{"action", worker::kRunAsText}, {"sql", sql}, {"max_rows", max_rows}}, is_cancelled);
+    while (const auto count = result->NextRows(is_cancelled))
+      finished =
+          Format("\nThe script had got to the end of statement {}, and what it committed up to there stays.", *count);
+    return Reply::Of(result->Finish(is_cancelled));
   } catch (const Error& error) {
     // It is no fault of the server's, and its message, which may quote users' data, is not for the log.
-    return Reply::Of(rest::ErrorReply{400, "SqlException", error.what()});
+    return Reply::Of(rest::ErrorReply{400, "SqlException", error.what() + finished});
   }
 }
 

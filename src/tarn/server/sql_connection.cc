@@ -66,6 +66,8 @@ void SqlConnection::Pull(const IsCancelled& is_cancelled) {
     last_->failure = Error(ErrorKind::kCancelled, "the statement took longer than the server's --sql-timeout of {}",
                            workers_.options().time_limit);
   } else if (!frame) {
+    // A process closes its sockets one by one as it dies. The caller's next statement must not be sent to it.
+    std::ignore = worker_->has_ended(std::chrono::seconds(1));
     last_->failure =
         Error(ErrorKind::kCommitUnknown,
               "the process that ran your SQL ended, as it does far past the server's --sql-memory; an open "

@@ -44,7 +44,7 @@ class Worker {
   ~Worker();
 
   [[nodiscard]] const std::string& ticket() const { return ticket_; }
-  [[nodiscard]] bool has_ended() const { return control_.Await({}); }
+  [[nodiscard]] bool has_ended(std::chrono::milliseconds wait = {}) const { return control_.Await(wait); }
   [[nodiscard]] std::chrono::steady_clock::duration idle_time();
 
   /// Its calls to the catalog bear this caller's token from now on.

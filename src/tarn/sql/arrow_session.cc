@@ -7,6 +7,9 @@
 #include <duckdb/planner/planner.hpp>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
+#include "tarn/engine/type_mapping.h"
+#include "tarn/sql/exact_values.h"
 #include "tarn/sql/given_rows.h"
 #include "tarn/sql/result_printer.h"
 #include "tarn/sql/table_names.h"
@@ -59,6 +62,32 @@ LogicalType OrText(const LogicalType& type) {
   return std::ranges::contains(std::array{INVALID, UNKNOWN, ANY, SQLNULL, STRING_LITERAL}, type.id())
              ? LogicalType::VARCHAR
              : type;
+}
+
+/// A query for the given rows, which fails if `table` would not store one of their values exactly.
+/// If the statement `defines` the table, its columns will be theirs.
+std::string SelectExactly(Session& session, const std::vector<std::string>& table, bool defines) {
+  std::vector<Field> columns;
+  int version = kDefaultFormatVersion;
+  session.InTransaction([&](ClientContext& context) {
+    const auto* found = dynamic_cast<LakeTable*>(FindRelation(context, table));
+    if (found == nullptr) return;
+    columns = found->source()->schema.fields;
+    version = found->source()->table.metadata().format_version;
+  });
+  std::vector<std::string> values;
+  session.WithConnection([&](duckdb::Connection& connection) {
+    const auto described = connection.Prepare(std::string(kGivenRowsSql));
+    if (described->HasError()) described->GetErrorObject().Throw();
+    for (const auto& [name, type] : std::views::zip(described->GetNames(), described->GetTypes())) {
+      std::optional<Field> column;
+      if (const Field* known = FindField(columns, name); known != nullptr && !defines) column = *known;
+      if (defines && ColumnFor(name, type, version).type != ToIcebergField(name, type).type)
+        column = ColumnFor(name, type, version);
+      values.push_back(column ? ExactValueSql(name, type, *column, "'the given rows'") : Quote(name, '"'));
+    }
+  });
+  return Format("SELECT {} {}", Join(values, ", "), kGivenRowsSql);
 }
 
 }  // namespace
@@ -223,10 +252,11 @@ int64_t WriteRows(Session& session, const std::vector<std::string>& table, Write
   const bool creates = mode.if_exists == kFail || (mode.creates && !session.HasRelation(table));
   if (!mode.creates) session.Query(Format("DESCRIBE {}", name));
   const GivenRows given(ContextOf(session), rows);
+  const bool defines = creates || mode.if_exists == kReplace;
+  const std::string query = SelectExactly(session, table, defines);
   const std::string sql =
-      creates || mode.if_exists == kReplace
-          ? Format("CREATE {}TABLE {} AS {}", creates ? "" : "OR REPLACE ", name, kGivenRowsSql)
-          : Format("INSERT {}INTO {} BY NAME {}", mode.if_exists == kUpsert ? "OR REPLACE " : "", name, kGivenRowsSql);
+      defines ? Format("CREATE {}TABLE {} AS {}", creates ? "" : "OR REPLACE ", name, query)
+              : Format("INSERT {}INTO {} BY NAME {}", mode.if_exists == kUpsert ? "OR REPLACE " : "", name, query);
   return Answer(session, sql).changed().value_or(0);
 }
 

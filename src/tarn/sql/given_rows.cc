@@ -32,7 +32,7 @@ GivenRows::~GivenRows() { slot_ = nullptr; }
 
 duckdb::TableFunction GivenRowsFunction() {
   using Arrow = duckdb::ArrowTableFunction;
-  duckdb::TableFunction function("tarn_given_rows", {}, Arrow::ArrowScanFunction, nullptr, Arrow::ArrowScanInitGlobal,
+  duckdb::TableFunction function(kGivenRowsFunction, {}, Arrow::ArrowScanFunction, nullptr, Arrow::ArrowScanInitGlobal,
                                  Arrow::ArrowScanInitLocal);
   function.bind = [](ClientContext& context, duckdb::TableFunctionBindInput& input, duckdb::vector<LogicalType>& types,
                      duckdb::vector<std::string>& names) {

@@ -6,6 +6,8 @@
 
 namespace tarn {
 
+inline constexpr const char* kGivenRowsFunction = "tarn_given_rows";
+
 /// Reads the stream that a GivenRows holds.
 inline constexpr std::string_view kGivenRowsSql = "FROM tarn_given_rows()";
 

@@ -8,6 +8,7 @@
 #include "tarn/engine/default_values.h"
 #include "tarn/engine/staged_write.h"
 #include "tarn/sql/cell_writer.h"
+#include "tarn/sql/exact_values.h"
 #include "tarn/sql/load_inputs.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/table/overwrite.h"

@@ -16,6 +16,7 @@
 #include "tarn/sql/given_rows.h"
 #include "tarn/sql/iceberg_scan.h"
 #include "tarn/sql/lake_catalog.h"
+#include "tarn/sql/one_time_reads.h"
 #include "tarn/sql/procedures.h"
 #include "tarn/sql/statements.h"
 #include "tarn/sql/table_changes.h"
@@ -83,6 +84,7 @@ Lake::Lake(Catalog& catalog, const Environment& environment, const std::string& 
   RegisterIcebergTypes(loader);
   RegisterProcedures(loader);
   RegisterKeyedQueries(loader);
+  NoteOneTimeReads(instance);
   MountStore(instance, environment.store);
   AttachLake(instance, catalog, services_);
 }

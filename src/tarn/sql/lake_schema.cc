@@ -18,6 +18,7 @@
 #include "tarn/sql/statement_options.h"
 #include "tarn/sql/table_clauses.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/sql/workshop.h"
 #include "tarn/table/edit_metadata.h"
 
 namespace tarn {
@@ -110,7 +111,12 @@ duckdb::CatalogEntry& LakeSchema::EntryOfView(const TableName& view_name) {
 LakeTable& LakeSchema::DefineTable(const std::string& table, TableDefinition definition, OnCreateConflict on_conflict) {
   const auto existing = changes().ResolveTable({space_, table});
   if (existing && on_conflict == OnCreateConflict::REPLACE_ON_CONFLICT) {
-    changes().Open(*existing).Stage(EditMetadata(
+    StagedTable& staged = changes().Open(*existing);
+    const auto& warn = WorkshopOf(*transaction_.context.lock()).hooks.on_warning;
+    if (const auto lost = LostByRedefining(definition, staged.table().metadata()); warn && !lost.empty())
+      warn(Format("replacing table {} drops what the statement leaves out: {}; INSERT OVERWRITE replaces only rows",
+                  existing->ToString(), Join(lost, ", ")));
+    staged.Stage(EditMetadata(
         [definition = std::move(definition)](const TableMetadata& base) { return RedefineTable(definition, base); }));
   } else if (!existing || on_conflict != OnCreateConflict::IGNORE_ON_CONFLICT) {
     changes().CreateTable({space_, table}, definition);

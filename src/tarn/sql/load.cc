@@ -6,11 +6,13 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/engine/type_mapping.h"
+#include "tarn/sql/exact_values.h"
 #include "tarn/sql/load_inputs.h"
 #include "tarn/sql/load_sql.h"
 #include "tarn/sql/table_clauses.h"
 #include "tarn/sql/table_names.h"
 #include "tarn/sql/text_rows.h"
+#include "tarn/table/commit_loop.h"
 #include "tarn/table/schema_editor.h"
 
 namespace tarn {
@@ -18,13 +20,13 @@ namespace {
 
 class Loader {
  public:
-  Loader(Session& session, const LoadRequest& request) : session_(session), request_(request) {}
+  Loader(Session& session, const LoadRequest& request, const LoadInputs& inputs)
+      : session_(session), request_(request), inputs_(inputs) {}
 
   LoadResult Run() && {
     TableDefinition definition;
     const std::string clauses = LayoutClauses(request_, definition);
     std::vector<std::string> name;
-    std::unique_ptr<LoadInputs> inputs;
     session_.WithConnection([&](duckdb::Connection& connection) {
       ClientContext& context = *connection.context;
       name = ParseDottedName(request_.table);
@@ -33,17 +35,16 @@ class Loader {
       });
 
       if (staged_ != nullptr) CheckSameLayout(definition, staged_->table());
-      inputs = std::make_unique<LoadInputs>(context, session_.environment().store, request_);
-      if (!inputs->parquet().empty() && !inputs->text().empty()) {
+      if (!inputs_.parquet().empty() && !inputs_.text().empty()) {
         throw Error(ErrorKind::kInvalidInput, "{} is Parquet and {} is text; load each kind on its own",
-                    inputs->parquet()[0], inputs->text()[0].name);
+                    inputs_.parquet()[0], inputs_.text()[0].name);
       }
-      if (inputs->parquet().empty()) SurveyTextFiles(context, inputs->text());
+      if (inputs_.parquet().empty()) SurveyTextFiles(context, inputs_.text());
     });
-    result_.files = inputs->parquet().size() + inputs->text().size();
+    result_.files = inputs_.parquet().size() + inputs_.text().size();
     result_.created = staged_ == nullptr;
     const std::string rows =
-        inputs->parquet().empty() ? "SELECT * FROM tarn_text_rows()" : SelectParquet(inputs->parquet());
+        inputs_.parquet().empty() ? "SELECT * FROM tarn_text_rows()" : SelectParquet(inputs_.parquet(), definition);
 
     if (staged_ == nullptr) MakeSchemaFor(session_, name);
     const auto count =
@@ -92,44 +93,47 @@ class Loader {
     }
   }
 
-  std::string SelectParquet(const std::vector<std::string>& files) {
+  std::string SelectParquet(const std::vector<std::string>& files, const TableDefinition& definition) {
     const std::string source = ReadParquetSql(files);
-    if (staged_ == nullptr) return "SELECT * FROM " + source;
-
+    const auto asked = definition.properties.find(property::kFormatVersion);
+    int version =
+        asked != definition.properties.end() ? ParseNumber<int>(asked->second).value_or(0) : kDefaultFormatVersion;
+    if (staged_ != nullptr) version = staged_->table().metadata().format_version;
     std::vector<std::string> values;
     session_.WithConnection([&](duckdb::Connection& connection) {
       const auto described = connection.Prepare("SELECT * FROM " + source);
       if (described->HasError()) described->GetErrorObject().Throw();
+      const auto given = std::views::zip(described->GetNames(), described->GetTypes());
       std::vector<Field> incoming;
-      for (const auto& [name, type] : std::views::zip(described->GetNames(), described->GetTypes())) {
-        if (type.IsNested() || (request_.evolve && FindField(TableColumns(), name) == nullptr))
-          incoming.push_back(ToIcebergField(name, type));
+      for (const auto& [name, type] : given) {
+        if (staged_ == nullptr || type.IsNested() || (request_.evolve && FindField(TableColumns(), name) == nullptr))
+          incoming.push_back(ColumnFor(name, type, version));
       }
-      if (request_.evolve) Evolve(incoming);
-      MatchColumns(described->GetNames(), files[0]);
-      // A cast would drop the fields that a struct lacks.
-      if (const auto lacking = SchemaEditor(staged_->table().metadata()).AddMissing(incoming); !lacking.empty()) {
-        throw Error(ErrorKind::kInvalidInput, "{} has a field {}, which table {} lacks; --evolve adds it", files[0],
-                    Join(lacking[0], "."), staged_->table().name());
+      if (staged_ != nullptr) FitTable(described->GetNames(), incoming, files[0]);
+      const std::vector<Field> columns = staged_ != nullptr ? TableColumns() : incoming;
+      for (const auto& [name, type] : given) {
+        const Field& column = *FindField(columns, name);
+        // A new table takes any other type as it is, or as a wider one.
+        const bool is_as_given = staged_ == nullptr && column.type == ToIcebergField(name, type).type;
+        values.push_back(is_as_given ? Quote(name, '"') : ExactValueSql(name, type, column, kParquetPlaceSql));
       }
-      const std::vector<Field> columns = TableColumns();
-      for (const auto& [name, type] : std::views::zip(described->GetNames(), described->GetTypes()))
-        values.push_back(CheckedValue(name, type, *FindField(columns, name)));
     });
     return Format("SELECT {} FROM {}", Join(values, ", "), source);
   }
 
-  /// SQL for a Parquet column as the table's.
-  static std::string CheckedValue(const std::string& name, const LogicalType& stored, const Field& column) {
-    const std::string value = Quote(name, '"');
-    const std::string fault = MisfitSql(value, stored, column);
-    return fault.empty() ? value
-                         : Format("if({0} IS NULL, CAST({1} AS {2}), error(concat({3}, ': ', {0}))) AS {1}", fault,
-                                  value, ToDuckType(column.type).ToString(), kParquetPlaceSql);
+  /// `incoming` has those of the file's columns that the table may lack, or lack a field of.
+  void FitTable(const std::vector<std::string>& names, const std::vector<Field>& incoming, const std::string& file) {
+    if (request_.evolve) Evolve(incoming);
+    MatchColumns(names, file);
+    if (const auto lacking = SchemaEditor(staged_->table().metadata()).AddMissing(incoming); !lacking.empty()) {
+      throw Error(ErrorKind::kInvalidInput, "{} has a field {}, which table {} lacks; --evolve adds it", file,
+                  Join(lacking[0], "."), staged_->table().name());
+    }
   }
 
   Session& session_;
   const LoadRequest& request_;
+  const LoadInputs& inputs_;
   StagedTable* staged_ = nullptr;  ///< Null if the table is new.
   LoadResult result_;
 };
@@ -137,14 +141,25 @@ class Loader {
 }  // namespace
 
 LoadResult Load(Session& session, const LoadRequest& request) {
-  session.Query("BEGIN");
-  try {
-    LoadResult result = Loader(session, request).Run();
-    session.Query("COMMIT");
-    return result;
-  } catch (const Error&) {
-    if (session.in_transaction()) session.Query("ROLLBACK");
-    throw;
+  constexpr int kMaxAttempts = 200;
+  std::unique_ptr<LoadInputs> inputs;
+  session.WithConnection([&](duckdb::Connection& connection) {
+    inputs = std::make_unique<LoadInputs>(*connection.context, session.environment().store, request);
+  });
+  for (int attempt = 0;; ++attempt) {
+    std::optional<LoadResult> staged;
+    try {
+      session.Transact([&] {
+        staged = Loader(session, request, *inputs).Run();
+        return true;
+      });
+      return std::move(staged).value_or(LoadResult());
+    } catch (const Error& error) {
+      // Another load may have made the table, or added its columns, first.
+      const bool is_race = error.kind() == ErrorKind::kConflict || error.kind() == ErrorKind::kAlreadyExists;
+      if (!staged || !is_race || attempt == kMaxAttempts) throw;
+    }
+    BackOff(session.environment(), {}, attempt);
   }
 }
 

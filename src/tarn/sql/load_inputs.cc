@@ -1,12 +1,17 @@
 #include "tarn/sql/load_inputs.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
-#include <fstream>
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/data/stream_input.h"
+#include "tarn/engine/context.h"
 #include "tarn/ingest/file_names.h"
 #include "tarn/storage/glob.h"
 #include "tarn/storage/routing_store.h"
@@ -62,19 +67,21 @@ LoadInputs::LoadInputs(ClientContext& context, ObjectStore& store, const LoadReq
     if (names.empty() && !watched) throw Error(ErrorKind::kNotFound, "no file matches {}", pattern);
     for (const std::string& name : names) {
       const std::string type = request.type.empty() ? TypeOf(name) : request.type;
-      if (!watched || (!type.empty() && !name.ends_with(".tmp") && !name.ends_with(".part"))) Add(store, name, type);
+      if (!watched || (!type.empty() && !name.ends_with(".tmp") && !name.ends_with(".part")))
+        Add(context, store, name, type);
     }
   }
 }
 
-void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::string& type) {
+void LoadInputs::Add(ClientContext& context, ObjectStore& store, const std::string& name, const std::string& type) {
   const std::string label = name == "-" ? "standard input" : name;
   if (type.empty())
     throw Error(ErrorKind::kInvalidInput, "cannot tell the type of {}; pass --type parquet, csv, tsv or json", label);
   const std::string path = name != "-" && (!Location(name).is_local() || fs::is_regular_file(name))
                                ? name
-                               : Spool(name == "-" ? "/dev/stdin" : name);
-  const bool is_pipe = path != name || name.starts_with("/dev/");
+                               : Spool(context, name == "-" ? "/dev/stdin" : name);
+  // These stand for another file each time.
+  const bool is_pipe = path != name || name == "/dev/stdin" || name.starts_with("/dev/fd/");
   all_.push_back({path, type, is_pipe});
   if (type == "parquet") {
     parquet_.push_back(path);
@@ -87,16 +94,25 @@ void LoadInputs::Add(ObjectStore& store, const std::string& name, const std::str
 }
 
 /// Files are read twice, so a pipe is first copied to a temporary file. Returns its path.
-std::string LoadInputs::Spool(const std::string& name) {
+std::string LoadInputs::Spool(ClientContext& context, const std::string& name) {
+  constexpr int kPatienceMs = 100;
   const auto& spool = spools_.emplace_back(std::tmpfile(), std::fclose);
-  const std::string path = spool ? Format("/dev/fd/{}", fileno(spool.get())) : "";
-  std::ifstream in(name, std::ios::binary);
-  std::ofstream out(path, std::ios::binary);
-  if (in.peek() != EOF) out << in.rdbuf();
-  if (!in.is_open() || !out.flush())
-    throw Error(ErrorKind::kIo, "cannot copy {} to a temporary file; check that it is readable and that /tmp has room",
-                name);
-  return path;
+  // It waits for the writer in short steps, so that it can be cancelled.
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(
+      fdopen(name == "/dev/stdin" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "r"),
+      std::fclose);
+  std::vector<char> buffer(1 << 16);
+  while (spool && pipe) {
+    CheckInterrupt(context);
+    pollfd input{.fd = fileno(pipe.get()), .events = POLLIN};
+    if (poll(&input, 1, kPatienceMs) <= 0) continue;
+    const ssize_t count = read(input.fd, buffer.data(), buffer.size());
+    if (count == 0 && std::fflush(spool.get()) == 0) return Format("/dev/fd/{}", fileno(spool.get()));
+    if (count < 0 && errno == EAGAIN) continue;
+    if (count <= 0 || std::cmp_not_equal(std::fwrite(buffer.data(), 1, count, spool.get()), count)) break;
+  }
+  throw Error(ErrorKind::kIo, "cannot copy {} to a temporary file; check that it is readable and that /tmp has room",
+              name);
 }
 
 TextFile TextFileAt(ObjectStore& store, const Location& file) {

@@ -25,8 +25,8 @@ class LoadInputs {
   [[nodiscard]] const std::vector<NamedFile>& all() const { return all_; }
 
  private:
-  void Add(ObjectStore& store, const std::string& name, const std::string& type);
-  std::string Spool(const std::string& name);
+  void Add(ClientContext& context, ObjectStore& store, const std::string& name, const std::string& type);
+  std::string Spool(ClientContext& context, const std::string& name);
 
   std::vector<std::string> parquet_;
   std::vector<TextFile> text_;

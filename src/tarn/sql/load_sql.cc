@@ -73,23 +73,4 @@ std::string ReadParquetSql(const std::vector<std::string>& files) {
                 files.size() > 1);
 }
 
-std::string MisfitSql(const std::string& value, const LogicalType& stored, const Field& column) {
-  const LogicalType wanted = ToDuckType(column.type);
-  const std::string about = Format("column {}: ", column.name);
-  std::string cases;
-  if (column.required)
-    cases += Format(" WHEN {} IS NULL THEN {}", value, Text(about + "it is NOT NULL, and has no value"));
-  if (stored != wanted) {
-    const std::string cast = Format("TRY_CAST({} AS {})", value, wanted.ToString());
-    const bool inexact =
-        stored.id() == LogicalTypeId::VARCHAR || column.type.kind == TypeKind::kString || wanted.IsNested();
-    const std::string changed = inexact
-                                    ? Format("{} IS NULL AND {} IS NOT NULL", cast, value)
-                                    : Format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, stored.ToString(), value);
-    cases += Format(" WHEN {} THEN concat({}, {}, {})", changed, Text(about), value,
-                    Text(" does not fit type " + ToString(column.type)));
-  }
-  return cases.empty() ? "" : Format("CASE{} END", cases);
-}
-
 }  // namespace tarn

@@ -28,8 +28,4 @@ void MakeSchemaFor(Session& session, const std::vector<std::string>& table);
 [[nodiscard]] std::string ReadParquetSql(const std::vector<std::string>& files);
 inline constexpr const char* kParquetPlaceSql = "concat(filename, ': row ', file_row_number + 1)";
 
-/// SQL that says why `value`, of type `stored`, does not fit `column`, or is NULL if it does; empty if every value
-/// fits. A cast alone would round or cut a value without a word.
-[[nodiscard]] std::string MisfitSql(const std::string& value, const LogicalType& stored, const Field& column);
-
 }  // namespace tarn

@@ -15,6 +15,7 @@
 #include "tarn/sql/import.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/table_names.h"
+#include "tarn/table/moved_table.h"
 
 namespace tarn {
 namespace {
@@ -66,7 +67,7 @@ bool Follows(const LoadedTable& later, const LoadedTable& earlier) {
 class Migration {
  public:
   Migration(Lake& lake, Catalog& target, const Environment& environment, const MigrationRequest& request)
-      : lake_(lake), target_(target), request_(request) {
+      : lake_(lake), target_(target), store_(environment.store), request_(request) {
     if (std::ranges::contains(target.MountNames(), Lower(request.source)))
       root_ = {Lower(request.source)};
     else
@@ -137,6 +138,7 @@ class Migration {
   }
 
   void Register(const LoadedTable& theirs, MigratedTable& table) {
+    CheckNotMoved(store_, *theirs.metadata, Location(theirs.metadata_file));
     std::optional<LoadedTable> ours;
     if (const auto reader = target_.Read(); reader->Resolve(Relation::kTable, table.name) == table.name)
       ours = reader->LoadTable(table.name);
@@ -185,6 +187,7 @@ class Migration {
 
   Lake& lake_;
   Catalog& target_;
+  ObjectStore& store_;
   const MigrationRequest& request_;
   Namespace root_;  ///< The source's name, if it is mounted.
   std::unique_ptr<Catalog> opened_;

@@ -4,6 +4,7 @@
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
 #include <duckdb/parser/statement/prepare_statement.hpp>
+#include <regex>
 
 #include "tarn/access/model.h"
 #include "tarn/base/error.h"
@@ -12,7 +13,6 @@
 #include "tarn/engine/write_turn.h"
 #include "tarn/sql/confinement.h"
 #include "tarn/sql/dialect.h"
-#include "tarn/sql/given_rows.h"
 #include "tarn/sql/lake_catalog.h"
 #include "tarn/sql/lake_table.h"
 #include "tarn/sql/lake_transaction.h"
@@ -101,6 +101,14 @@ std::string GrantHint(const std::string& message, const std::string& caller, std
 
 [[noreturn]] void ThrowAsError(const std::exception& exception, const std::string& hint, bool is_confined) {
   const duckdb::ErrorData error(exception);
+  if (std::smatch advice;
+      error.RawMessage().contains("INSTALL ") &&
+      std::regex_search(error.RawMessage(), advice, std::regex(R"((?:using "|running:\n)INSTALL (\w+))")))
+    throw Error(
+        ErrorKind::kUnsupported,
+        "this needs DuckDB's extension {}, and Tarn loads none; export the rows to Parquet, CSV or JSON on disk "
+        "or in S3",
+        advice.str(1));
   switch (error.Type()) {
     case ExceptionType::INTERRUPT: throw Error(ErrorKind::kCancelled, "cancelled");
     case ExceptionType::NOT_IMPLEMENTED: throw Error(ErrorKind::kUnsupported, "{}", MessageOf(exception));
@@ -122,6 +130,10 @@ Session::Session(Lake& lake)
       connection_(std::make_unique<duckdb::Connection>(*lake.database_)) {
   OpenWorkshop(*connection_->context, lake.catalog_, lake.services_, lake.hooks_);
   AttachMounts(*connection_->context->db, lake.catalog_);
+  if (caller_.empty()) return;
+  // DuckDB's own say `duckdb`.
+  for (const char* name : {"current_user", "session_user", "user"})
+    connection_->Query(Format(R"(CREATE TEMP MACRO "{}"() AS {})", name, Quote(Tokens(caller_).Peek(1).value, '\'')));
 }
 
 void Session::TrackProgress() {
@@ -178,6 +190,7 @@ void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
   StatementOptions::Of(*connection_->context).is_repeated = may_repeat;
   std::optional<WriteTurns::Repeating> repeating;
   if (may_repeat) repeating.emplace(*connection_->context, environment_.clock);
+  bool has_met_name = false;
   for (int attempt = 0;; ++attempt) {
     std::exception_ptr failure;
     try {
@@ -190,7 +203,11 @@ void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
     try {
       std::rethrow_exception(failure);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict) throw;
+      may_repeat = may_repeat && StatementOptions::Of(*connection_->context).is_repeated;
+      // Run again, a statement whose new name has just been taken does what it would have done a moment later.
+      const bool has_lost_name =
+          error.kind() == ErrorKind::kAlreadyExists && may_repeat && !std::exchange(has_met_name, true);
+      if (error.kind() != ErrorKind::kConflict && !has_lost_name) throw;
       if (!may_repeat || attempt == kMaxRepeats)
         throw Error(error.kind(), "conflict: {}; nothing was committed, so run it again", error.what());
     }
@@ -214,21 +231,19 @@ void Session::Preview(std::string_view statement,
 std::shared_ptr<duckdb::QueryResult> Session::Execute(std::string_view statement, const Execution& execution) {
   std::shared_ptr<duckdb::QueryResult> result;
   WithConnection([&](duckdb::Connection& connection) {
-    // A pipe gives its rows only once.
-    const bool reads_pipe =
-        statement.contains("/dev/") || statement.contains("/proc/") || statement.contains(kGivenRowsSql);
     for (const auto& parsed : connection.ExtractStatements(RunOwnPart(statement))) {
       TakeOverUpsert(*connection.context, *parsed);
-      const bool changes_rows =
+      const bool changes_lake =
           std::ranges::contains(std::array{StatementType::INSERT_STATEMENT, StatementType::UPDATE_STATEMENT,
-                                           StatementType::DELETE_STATEMENT, StatementType::MERGE_INTO_STATEMENT},
+                                           StatementType::DELETE_STATEMENT, StatementType::MERGE_INTO_STATEMENT,
+                                           StatementType::CREATE_STATEMENT, StatementType::DROP_STATEMENT},
                                 parsed->type);
       const bool commits =
           parsed->type == StatementType::TRANSACTION_STATEMENT && Tokens(statement).Peek().IsAny({"COMMIT", "END"});
       const bool doomed =
           in_transaction() && duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction());
       StatementOptions::Of(*connection.context).drops = parsed->type == StatementType::DROP_STATEMENT;
-      Attempt(changes_rows && !reads_pipe && !in_transaction(), [&] { result = Send(connection, *parsed, execution); });
+      Attempt(changes_lake && !in_transaction(), [&] { result = Send(connection, *parsed, execution); });
       if (commits && doomed)
         throw Error(ErrorKind::kInvalidInput, "the transaction was rolled back, because one of its statements failed");
       if (execution.consume) execution.consume(*result);

@@ -28,9 +28,52 @@ void Unquote(std::string_view sql, Token& token) {
   }
 }
 
+/// The length of the quoted text that starts `rest`, with any letter before its quote; 0 if there is none.
+size_t QuotedLength(std::string_view rest) {
+  const auto through = [&](std::string_view mark, size_t from) {
+    return std::min(rest.find(mark, from), rest.size() - mark.size()) + mark.size();
+  };
+  if (rest.starts_with('$')) {
+    const size_t tag =
+        std::ranges::find_if(rest.substr(1), [](char c) { return c == '$' || !IsWordChar(c); }) - rest.begin();
+    return rest.substr(tag).starts_with('$') ? through(rest.substr(0, tag + 1), tag + 1) : 0;
+  }
+  size_t end = std::string_view("bBeEnNxX").contains(rest[0]) ? 1 : 0;
+  if (!rest.substr(end).starts_with('\'')) return 0;
+  const bool escapes = rest[0] == 'e' || rest[0] == 'E';
+  // A quote that follows the closing one, at once or after space, goes on with the same string.
+  for (size_t open = end; open < rest.size() && rest[open] == '\''; open = rest.find_first_not_of(" \t\r\n", end)) {
+    for (end = open + 1; end < rest.size() && rest[end] != '\'';) end += escapes && rest[end] == '\\' ? 2 : 1;
+    end = std::min(end + 1, rest.size());
+  }
+  return end;
+}
+
+/// The lexer does not know Spark's `names`, and would take a quote or a comment in one for its own. This blanks them.
+std::string ForLexer(std::string_view sql) {
+  std::string text(sql);
+  for (size_t at = sql.contains('`') ? 0 : sql.size(); at < sql.size();) {
+    const std::string_view rest = sql.substr(at);
+    const auto through = [&](std::string_view mark) {
+      return std::min(rest.find(mark, 1), rest.size() - mark.size()) + mark.size();
+    };
+    size_t length = QuotedLength(rest);
+    if (length == 0) length = std::max<size_t>(std::ranges::find_if_not(rest, IsWordChar) - rest.begin(), 1);
+    if (rest[0] == '"' || rest[0] == '`') length = through(rest.substr(0, 1));
+    if (rest.starts_with("--")) length = through("\n");
+    if (rest.starts_with("/*")) length = through("*/");
+    if (rest[0] == '`' && length > 2 && rest[length - 1] == '`') text.replace(at + 1, length - 2, length - 2, 'x');
+    at += length;
+  }
+  return text;
+}
+
 /// The lexer tells only where tokens start. `rest` runs from there to the next, over any comments between.
 size_t LengthOf(Lexed type, std::string_view rest) {
-  if (type == Lexed::SIMPLIFIED_TOKEN_STRING_CONSTANT) return Trim(rest).size();
+  if (type == Lexed::SIMPLIFIED_TOKEN_STRING_CONSTANT) {
+    const size_t length = QuotedLength(rest);
+    return length > 0 ? length : Trim(rest).size();
+  }
   if (type == Lexed::SIMPLIFIED_TOKEN_IDENTIFIER || type == Lexed::SIMPLIFIED_TOKEN_KEYWORD) {
     return std::max<size_t>(std::ranges::find_if_not(rest, IsWordChar) - rest.begin(), 1);
   }
@@ -56,7 +99,7 @@ bool Token::IsAny(std::initializer_list<std::string_view> texts) const {
 }
 
 Tokens::Tokens(std::string_view sql) : sql_(sql) {
-  const auto lexed = duckdb::Parser::Tokenize(std::string(sql));
+  const auto lexed = duckdb::Parser::Tokenize(ForLexer(sql));
   size_t done = 0;
   for (size_t i = 0; i < lexed.size(); ++i) {
     const size_t start = lexed[i].start;

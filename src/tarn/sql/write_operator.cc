@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/engine/table_index.h"
 #include "tarn/engine/table_mutation.h"
 #include "tarn/engine/type_mapping.h"
@@ -50,11 +51,28 @@ std::shared_ptr<EntrySet> DeletionMarks(ClientContext& context, const ScanSource
   return all;
 }
 
+/// Spark's settings redirect only the tables that allow it. A write to another would go live, which nobody who set them
+/// means.
+LakeTable& UnlessItSkipsAudit(ClientContext& context, LakeTable& table) {
+  const SparkSettings& settings = SparkSettings::Of(context);
+  const Destination& destination = table.destination();
+  const bool is_redirected = destination.branch != kMainBranch || !destination.audit_id.empty();
+  const bool names_main = settings.audit_branch == kMainBranch || Lower(table.name).ends_with("$branch_main");
+  if ((settings.audit_branch.empty() && settings.audit_id.empty()) || is_redirected || names_main ||
+      table.staged().is_new())
+    return table;
+  throw Error(ErrorKind::kInvalidInput,
+              "spark.wap.{} is set, and this would change main of table {}; RESET it, or give the table the property "
+              "'{}' = true and change its rows without replacing it",
+              settings.audit_id.empty() ? "branch" : "id", table.staged().table().name(),
+              property::kWriteAuditPublish.key);
+}
+
 /// What the threads of one statement share.
 class Statement final : public duckdb::GlobalSinkState {
  public:
   Statement(ClientContext& context, const WritePlan& plan, const duckdb::vector<LogicalType>& output_types)
-      : table(plan.open_table()),
+      : table(UnlessItSkipsAudit(context, plan.open_table())),
         mutation(context, table.source(), plan.settings),
         returned(context, output_types, duckdb::ColumnDataAllocatorType::BUFFER_MANAGER_ALLOCATOR),
         rules(KeyRules::Of(table.source()->table.metadata())) {

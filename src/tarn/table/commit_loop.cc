@@ -50,11 +50,14 @@ void CommitWithRetry(Catalog& catalog, const Environment& environment, std::span
   for (int64_t attempt = 0;; ++attempt) {
     int64_t commit_ms = environment.clock.NowMs();
     for (const StagedTable* table : tables) commit_ms = std::max(commit_ms, table->earliest_commit_ms());
+    const std::vector<CatalogChange> tried = changes(commit_ms);
     try {
-      catalog.Commit(changes(commit_ms));
+      catalog.Commit(tried);
       std::ranges::for_each(tables, &StagedTable::KeepFiles);
       return;
     } catch (const NoSuchName& error) {
+      if (std::ranges::any_of(tried, [](const auto& change) { return std::holds_alternative<UndropTable>(change); }))
+        throw;
       throw Error(ErrorKind::kConflict, "another commit dropped or renamed what this one changes: {}", error.what());
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCommitUnknown) {

@@ -1,5 +1,7 @@
 #include "tarn/table/refs.h"
 
+#include <set>
+
 #include "tarn/base/error.h"
 #include "tarn/catalog/catalog.h"
 
@@ -15,6 +17,20 @@ const SnapshotRef& RequireRef(const TableMetadata& table, const std::string& nam
   if (found->second.is_tag != is_tag)
     throw Error(ErrorKind::kInvalidInput, "{} is a {}, not a {}", name, KindName(!is_tag), KindName(is_tag));
   return found->second;
+}
+
+/// Whether `later` descends from `earlier`, or would but for compactions, which change no row.
+bool HasAllChangesOf(const TableMetadata& table, SnapshotId later, SnapshotId earlier) {
+  std::set<std::optional<SnapshotId>> line = {later};
+  for (const Snapshot* snapshot : Ancestry(table, later)) line.insert(snapshot->parent_id);
+  line.erase(std::nullopt);
+  for (const Snapshot* snapshot : Ancestry(table, earlier)) {
+    if (line.contains(snapshot->id)) return true;
+    if (snapshot->operation() != "replace") break;
+    // The snapshot at which they parted may have expired.
+    if (line.contains(snapshot->parent_id)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -51,10 +67,11 @@ TableUpdates FastForward(const TableMetadata& table, const std::string& branch, 
   const auto from = table.Head(branch);
   const auto to = table.Head(source);
   if (!to) throw Error(ErrorKind::kNotFound, "there is no branch or tag {}; see the table's $refs", source);
-  if (from && !IsAncestor(table, *from, to)) {
+  if (from && !HasAllChangesOf(table, *to, *from)) {
     throw Error(ErrorKind::kInvalidInput,
-                "cannot fast-forward {}: its head {} is not an ancestor of {}; use system.cherrypick_snapshot", branch,
-                *from, source);
+                "cannot fast-forward {0}: its head {1} is not an ancestor of {2}, and it has changes that {2} lacks; "
+                "make the changes of {2} again on a new branch from {0}",
+                branch, *from, source);
   }
   return {MoveBranch(table, branch, *to)};
 }

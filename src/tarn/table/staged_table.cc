@@ -27,7 +27,9 @@ StagedTable::StagedTable(TableServices& services, const TableName& name, TableUp
 
 void StagedTable::RequireNoRules() const {
   if (!rules_.empty())
-    throw Error(ErrorKind::kForbidden, "a row filter or mask holds for you on table {}, so you may only query its rows",
+    throw Error(ErrorKind::kForbidden,
+                "a row filter or mask holds for you on table {}, so you may only query its rows; an owner can lift it "
+                "with DROP RULE",
                 current_.name());
 }
 

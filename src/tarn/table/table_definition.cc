@@ -5,6 +5,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/table/table_rules.h"
 
 namespace tarn {
 namespace {
@@ -48,6 +49,16 @@ void AppendLayout(const TableDefinition& definition, const TableMetadata& table,
   updates.append_range(TableUpdates{AddSchema{schema}, SetCurrentSchema{},
                                     AddSpec{NextSpec(table, schema, definition.partitioning)}, SetDefaultSpec{},
                                     AddSortOrder{BindSortOrder(schema, definition.sorting)}, SetDefaultSortOrder{}});
+}
+
+/// The properties that are part of the table's definition: its merge rules, checks and assertions.
+std::vector<std::string> RulesOf(const TableMetadata& table) {
+  std::vector<std::string> keys;
+  for (const std::string& key : std::views::keys(table.properties)) {
+    if (key.starts_with("tarn.merge.") || key.starts_with(property::kCheck) || key.starts_with(property::kAssertion))
+      keys.push_back(key);
+  }
+  return keys;
 }
 
 }  // namespace
@@ -152,10 +163,22 @@ TableUpdates DefineTable(const TableDefinition& definition, std::string uuid, st
 }
 
 TableUpdates RedefineTable(const TableDefinition& definition, const TableMetadata& table) {
-  TableUpdates updates = UpdateProperties(definition.properties);
+  TableUpdates updates = {RemoveProperties{RulesOf(table)}};
+  updates.append_range(UpdateProperties(definition.properties));
   updates.emplace_back(RemoveRef{std::string(kMainBranch)});
   AppendLayout(definition, table, updates);
   return updates;
+}
+
+std::vector<std::string> LostByRedefining(const TableDefinition& definition, const TableMetadata& table) {
+  std::vector<std::string> lost;
+  if (definition.identifiers.empty() && !table.schema().identifier_field_ids.empty()) lost.emplace_back("its key");
+  if (definition.partitioning.empty() && !table.spec().fields.empty()) lost.emplace_back("its partitioning");
+  if (definition.sorting.empty() && !table.sort_order().fields.empty()) lost.emplace_back("its sort order");
+  for (const std::string& key : RulesOf(table)) {
+    if (!definition.properties.contains(key)) lost.push_back(Format("'{}'", key));
+  }
+  return lost;
 }
 
 }  // namespace tarn

@@ -29,8 +29,12 @@ struct TableDefinition {
 /// The updates that build a new table from nothing.
 [[nodiscard]] TableUpdates DefineTable(const TableDefinition& definition, std::string uuid, std::string location);
 
-/// The updates that give `table` a new definition and no rows. It keeps its uuid, its history and other properties.
+/// The updates that give `table` a new definition and no rows. It keeps its uuid, its history, and those properties
+/// that are no merge rules, checks or assertions.
 [[nodiscard]] TableUpdates RedefineTable(const TableDefinition& definition, const TableMetadata& table);
+
+/// What the table has that the new definition lacks, in words.
+[[nodiscard]] std::vector<std::string> LostByRedefining(const TableDefinition& definition, const TableMetadata& table);
 
 /// The spec with these fields that can follow the current one of `table`. Fields that it has had keep their ids.
 [[nodiscard]] PartitionSpec NextSpec(const TableMetadata& table, const Schema& schema,

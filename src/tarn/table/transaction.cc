@@ -9,19 +9,10 @@
 #include "tarn/catalog/metadata_files.h"
 #include "tarn/catalog/pages.h"
 #include "tarn/table/commit_loop.h"
+#include "tarn/table/moved_table.h"
 
 namespace tarn {
 namespace {
-
-/// Whether the table was moved or copied to where `file` is, as against only keeping its metadata files there.
-bool IsCopy(ObjectStore& store, const TableMetadata& table, const Location& file) {
-  if (Location(table.location).Contains(file)) return false;
-  if (table.snapshots.empty() || table.snapshots.back().manifest_list.empty())
-    return !table.properties.contains("write.metadata.path");
-  const Location list(table.snapshots.back().manifest_list);
-  const Location beside = file.Parent() / list.name();
-  return beside != list && store.Exists(beside);
-}
 
 void CollectNamespaces(CatalogReader& reader, const Namespace& parent, std::set<Namespace>& spaces,
                        const std::vector<std::string>& skipped = {}) {
@@ -158,12 +149,7 @@ Location Transaction::ChooseLocation(const TableName& name) {
 const Table& Transaction::RegisterTable(const TableName& name, const Location& file) {
   const TableName stored = RequireFree(name);
   const MetadataPtr metadata = MetadataFiles(services_.environment).Read(file.uri());
-  if (IsCopy(services_.environment.store, *metadata, file)) {
-    throw Error(ErrorKind::kInvalidInput,
-                "cannot register {}: the table records its files as being under {}; copy its rows with "
-                "CREATE TABLE ... AS FROM iceberg_scan(..., allow_moved_paths => true)",
-                file.uri(), metadata->location);
-  }
+  CheckNotMoved(services_.environment.store, *metadata, file);
   tables_.push_back(std::make_unique<StagedTable>(services_, LoadedTable{stored, file.uri(), metadata}));
   registered_.push_back(names_[stored] = tables_.back().get());
   steps_.emplace_back(tarn::RegisterTable{stored, file.uri()});
