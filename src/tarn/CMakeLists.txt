@@ -76,6 +76,13 @@ set_source_files_properties(access/identity/oidc.cc capture/mysql/mysql_connecti
 
 add_executable(tarn cli/main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli mimalloc)
+# Half of the time to start goes on finding 90,000 symbols, each in one library after another. These define the most.
+if(NOT TARN_SANITIZE)
+  target_link_options(tarn PRIVATE LINKER:--push-state,--no-as-needed $<TARGET_LINKER_FILE:mimalloc> ${DUCKDB_LIBRARY}
+    ${GRPC_grpc_LIBRARY} -lstdc++ -l:libc.so.6 $<TARGET_LINKER_FILE:protobuf::libprotobuf> ${ORC_LIBRARY}
+    $<TARGET_LINKER_FILE:Arrow::arrow_shared> $<TARGET_LINKER_FILE:aws-cpp-sdk-core> $<TARGET_LINKER_FILE:aws-cpp-sdk-s3>
+    $<TARGET_LINKER_FILE:OpenSSL::Crypto> $<TARGET_LINKER_FILE:AWS::aws-c-common> LINKER:--pop-state)
+endif()
 
 # The library shows only what include/tarn/tarn.h declares.
 add_library(tarn_api SHARED api/lakehouse.cc)
