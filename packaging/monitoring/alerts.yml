@@ -26,6 +26,11 @@ groups:
         for: 10m
         annotations:
           summary: "A replication cannot follow some tables. {{ $labels.table }} says which, and why"
+      - alert: TarnViewIsLate
+        expr: tarn_view_staleness_seconds > 2 * tarn_view_target_lag_seconds
+        for: 10m
+        annotations:
+          summary: "The materialized view {{ $labels.view }} is far behind its target lag. See tarn status"
       - alert: TarnTableHasAProblem
         expr: max by (table) (tarn_table_problem) == 1
         for: 30m

@@ -137,13 +137,14 @@ def test_the_example_alerts_and_dashboard_use_the_server_s_metrics(tarn):
     tarn.attempt("ingest", "hidden", "in.jsonl")
     (tarn.folder / "more.jsonl").write_text('{"n": 2}\n')
     tarn.ingest("hidden", "more.jsonl", "--name", "more")
+    tarn.sql("CREATE MATERIALIZED VIEW hidden_copy WITH (target_lag = '1 day') AS FROM hidden")
     with serve(tarn, "--auth") as admin:
         admin.call("GET", "namespaces")
         served = await_true(
             lambda: (text := admin.send("GET", "/metrics").body.decode()) and "tarn_lake" in text and text
         )
         others = admin.user("ann").send("GET", "/metrics").body.decode()
-    assert re.search(r"^tarn_lake_tables\S* 1$", others, re.MULTILINE)
+    assert re.search(r"^tarn_lake_tables\S* 2$", others, re.MULTILINE)
     assert "hidden" not in others
     assert re.search(r'^tarn_ingest_failing\{.*table="main.hidden".*\} 1$', served, re.MULTILINE)
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "tarn/access/view_rights.h"
 #include "tarn/base/digest.h"
 #include "tarn/base/format.h"
 #include "tarn/base/overloaded.h"
@@ -198,6 +199,17 @@ void RequireFreshFolder(Database& database, const Caller& caller, const Location
 
 void AuthorizeChanges(Database& database, const Caller& caller, Client client, const Location& warehouse,
                       std::span<const CatalogChange> changes) {
+  for (const CatalogChange& change : changes) {
+    const auto* table = std::get_if<ChangeTable>(&change);
+    const Snapshot* refresh = table != nullptr ? RefreshIn(table->change.updates) : nullptr;
+    // Whoever states the query in this commit becomes its owner.
+    const auto states_query = [&](const CatalogChange& other) {
+      const auto* put = std::get_if<PutView>(&other);
+      return put != nullptr && put->view == DefinitionOf(table->table);
+    };
+    if (refresh != nullptr && std::ranges::none_of(changes, states_query))
+      RequireOwnerMayRead(database, table->table, RefreshState::Parse(refresh->Summary(kRefreshStateKey)));
+  }
   if (caller.is_administrator()) return;
   Judge judge(database, caller, client, warehouse);
   for (const CatalogChange& change : changes) std::visit(judge, change);

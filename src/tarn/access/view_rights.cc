@@ -5,18 +5,38 @@ namespace {
 
 Caller DefinerOf(Database& database, const std::string& view_id) {
   const auto ids = database.Column("SELECT principal_id FROM definers WHERE view_id = $1", view_id);
-  if (!ids.empty() && ids[0].empty()) return Caller::Unchecked();
-  const auto found = directory::Select(database, "id = $1 AND enabled = 1", {ids.empty() ? "" : ids[0]});
-  if (found.empty())
-    throw Error(ErrorKind::kForbidden,
-                "whoever wrote it has been dropped or disabled; state it again with CREATE OR REPLACE VIEW");
-  std::vector<Principal> groups;
-  for (const std::string& id : directory::ClaimedGroups(database, found[0]))
-    groups.append_range(directory::Select(database, "id = $1", {id}));
-  return {database, found[0], groups};
+  return OwnerWithId(database, ids.empty() ? "nobody" : ids[0]);
 }
 
 }  // namespace
+
+Caller OwnerWithId(Database& database, const std::string& id) {
+  if (id.empty()) return Caller::Unchecked();
+  const auto found = directory::Select(database, "id = $1 AND enabled = 1", {id});
+  if (found.empty())
+    throw Error(ErrorKind::kForbidden,
+                "whoever wrote it has been dropped or disabled; state it again with CREATE OR REPLACE");
+  std::vector<Principal> groups;
+  for (const std::string& group : directory::ClaimedGroups(database, found[0]))
+    groups.append_range(directory::Select(database, "id = $1", {group}));
+  return {database, found[0], groups};
+}
+
+Caller OwnerOfMaterialized(Database& database, const TableName& name) {
+  return DefinerOf(database, rows::Require(database, Relation::kView, DefinitionOf(name)).id);
+}
+
+void RequireOwnerMayRead(Database& database, const TableName& name, const RefreshState& refresh) {
+  if (!rows::Find(database, DefinitionOf(name))) return;
+  WithContext([&] { return "materialized view " + name.ToString() + " has its owner's rights"; },
+              [&] {
+                const Caller owner = OwnerOfMaterialized(database, name);
+                for (const SourceState& source : refresh.sources) {
+                  if (!source.is_indirect && !owner.is_administrator())
+                    owner.RequireRelation(database, Privilege::kSelect, source.kind, source.name);
+                }
+              });
+}
 
 Caller CallerThroughViews(DatabaseCatalog& catalog, const Caller& caller, std::span<const ViewStep> steps,
                           Relation kind, const TableName& name) {

@@ -11,15 +11,19 @@ constexpr int kDefinerReadsVersion = 1;
 
 }  // namespace
 
-void SetDefinerReads(ViewVersion& version, const ViewReads& reads) {
+void SetDefinerReads(ViewVersion& version, const ViewReads& reads) { SetReads(version, kDefinerReadsKey, reads); }
+
+std::optional<ViewReads> DefinerReads(const ViewVersion& version) { return ReadsIn(version, kDefinerReadsKey); }
+
+void SetReads(ViewVersion& version, const char* key, const ViewReads& reads) {
   Json record = {{"version", kDefinerReadsVersion}};
   for (const auto& [name, kind] : reads)
     record[kind == Relation::kView ? "views" : "tables"].push_back(rest::ToJson(name));
-  version.summary[kDefinerReadsKey] = record.dump();
+  version.summary[key] = record.dump();
 }
 
-std::optional<ViewReads> DefinerReads(const ViewVersion& version) {
-  const auto found = version.summary.find(kDefinerReadsKey);
+std::optional<ViewReads> ReadsIn(const ViewVersion& version, const char* key) {
+  const auto found = version.summary.find(key);
   if (found == version.summary.end()) return std::nullopt;
   return ReadJson(found->second, [](const Json& record) {
     if (record.at("version") != kDefinerReadsVersion)
@@ -34,6 +38,7 @@ std::optional<ViewReads> DefinerReads(const ViewVersion& version) {
 std::string DefinitionDigest(const ViewVersion& version) {
   Json parts = Json::array({version.summary, version.default_namespace, version.default_catalog.value_or("")});
   for (const ViewText& text : version.texts) parts.push_back(Json::array({text.dialect, text.sql}));
+  if (const auto& table = version.storage_table) parts.push_back(Json::array({table->space, table->name}));
   return Sha256(parts.dump());
 }
 

@@ -15,6 +15,10 @@ namespace tarn {
 
 using ViewReads = std::map<TableName, Relation>;
 
+/// Keeps `reads` in the entry `key` of the version's summary.
+void SetReads(ViewVersion& version, const char* key, const ViewReads& reads);
+[[nodiscard]] std::optional<ViewReads> ReadsIn(const ViewVersion& version, const char* key);
+
 void SetDefinerReads(ViewVersion& version, const ViewReads& reads);
 
 /// Empty if the view runs with its reader's rights.

@@ -35,11 +35,12 @@ enum class Service : uint8_t {
   kPublish,
   kPurge,  ///< Deleting a dropped table's folder.
   kStatistics,
+  kRefresh,  ///< Of a materialized view. Only a failure is recorded, and the first success after one.
 };
 
 constexpr auto NamesOf(Service /*value*/) {
   return std::to_array<std::string_view>({"plan", "compact", "rewrite-deletes", "rewrite-manifests", "expire", "clean",
-                                          "delete", "forget", "repair", "publish", "purge", "statistics"});
+                                          "delete", "forget", "repair", "publish", "purge", "statistics", "refresh"});
 }
 
 /// How a run of a service ended.

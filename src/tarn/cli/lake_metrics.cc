@@ -2,6 +2,7 @@
 
 #include "tarn/access/statements/statement_rows.h"
 #include "tarn/base/threads/pause.h"
+#include "tarn/maintenance/check/freshness.h"
 #include "tarn/sql/maintenance_context.h"
 #include "tarn/sql/session.h"
 
@@ -42,6 +43,25 @@ void AddTableGauges(const std::vector<TableStatus>& tables, Database& database, 
       {"tarn_lake_lowest_health", "The lowest health score of any table", {}, static_cast<double>(all.health)});
   gauges.push_back(
       {"tarn_lake_problems", "Tables that cannot be read, or whose maintenance last failed", {}, problems});
+}
+
+void AddViewGauges(const std::vector<Freshness>& views, Database& database, const Caller& caller, int64_t now_ms,
+                   std::vector<Gauge>& gauges) {
+  for (const Freshness& view : views) {
+    if (!MayReadWhole(database, caller, view.name)) continue;
+    const auto add = [&](const char* name, const char* help, auto value) {
+      gauges.push_back({name, help, {{"view", view.name.ToString()}}, static_cast<double>(value)});
+    };
+    add("tarn_view_staleness_seconds", "The age of the oldest change that a materialized view lacks",
+        Seconds(now_ms - view.stale_since_ms.value_or(now_ms)));
+    add("tarn_view_failing", "1 if its last refresh failed", !view.error.empty());
+    if (view.target_lag_ms) add("tarn_view_target_lag_seconds", "Its target lag", Seconds(*view.target_lag_ms));
+    for (const TableName& input : view.inputs)
+      gauges.push_back({"tarn_view_input",
+                        "1 for each table or view that it reads",
+                        {{"view", view.name.ToString()}, {"input", input.ToString()}},
+                        1});
+  }
 }
 
 void AddIngestGauges(const std::vector<IngestStatus>& ingests, std::vector<Gauge>& gauges) {
@@ -115,8 +135,10 @@ std::vector<Gauge> LakeMetrics::Gauges(ServedCatalog& served, const Caller& call
     if (next.valid() && next.wait_for(std::chrono::seconds(starts ? 3 : 0)) == std::future_status::ready)
       last = next.get();
     served.statements.Flush();
+    const std::vector<Freshness> views = FreshnessOfAll(served.catalog, served.caches);
     const auto database = served.catalog.database().Take();
     if (last) AddTableGauges(last->tables, *database, caller, gauges);
+    AddViewGauges(views, *database, caller, served.catalog.Now().now_ms, gauges);
     AddIngestGauges(ReadIngests(*database, caller, served.catalog.Now().now_ms), gauges);
   } catch (const std::exception& error) {
     server_.monitor().LogFault(Format("metrics of {}: {}", served.settings.name, error.what()));

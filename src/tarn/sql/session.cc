@@ -261,7 +261,7 @@ void Session::Attempt(bool may_repeat, const std::function<void()>& work) {
 void Session::Preview(std::string_view statement,
                       const std::function<void(ClientContext&, duckdb::SQLStatement&)>& visit, const Edit& edit) {
   if (Tokens tokens(statement);
-      FindHandler(tokens) != nullptr && !tokens.Peek().IsAny({"INSERT", "SHOW", "DESCRIBE", "RESTORE"}))
+      FindHandler(tokens) != nullptr && !tokens.Peek().IsAny({"INSERT", "SHOW", "DESCRIBE", "RESTORE", "EXPLAIN"}))
     return;
   WithConnection([&](duckdb::Connection& connection) {
     for (auto& parsed : connection.ExtractStatements(RunOwnPart(statement))) {

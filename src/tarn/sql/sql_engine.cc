@@ -23,6 +23,8 @@
 #include "tarn/sql/inputs/one_time_reads.h"
 #include "tarn/sql/inputs/parquet_inputs.h"
 #include "tarn/sql/inputs/text_rows.h"
+#include "tarn/sql/materialized/kept_rows.h"
+#include "tarn/sql/materialized/listings.h"
 #include "tarn/sql/postgres/dialect/functions.h"
 #include "tarn/sql/statements/statements.h"
 #include "tarn/storage/disk_cache.h"
@@ -103,6 +105,8 @@ SqlEngine::SqlEngine(Catalog& catalog, const Environment& environment, const std
   loader.RegisterFunction(RegisteredRowsFunction());
   loader.RegisterFunction(ShownFunction());
   loader.RegisterFunction(DefinerScanFunction());
+  loader.RegisterFunction(materialized::KeptRowsFunction());
+  loader.RegisterFunction(materialized::ListingFunction());
   RegisterActivityFunctions(loader);
   RegisterIcebergTypes(loader);
   RegisterProcedures(loader);

@@ -5,6 +5,7 @@
 
 #include "tarn/access/audit.h"
 #include "tarn/access/identity/tokens.h"
+#include "tarn/access/view_rights.h"
 #include "tarn/base/digest.h"
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
@@ -29,6 +30,9 @@ std::shared_ptr<const Caller> Authenticator::Identify(const std::string& token, 
     if (cached_only) return nullptr;
     known_.Erase(key);
     Known found = [&] {
+      if (Sha256(token.substr(0, owner_prefix_.size())) == Sha256(owner_prefix_))
+        return Known{.caller = OwnerWithId(*catalog_.database().Take(), token.substr(owner_prefix_.size())),
+                     .until_ms = INT64_MAX};
       if (!token.starts_with(kTokenPrefix)) return FromProvider(token);
       const auto database = catalog_.database().Take();
       database->BeginRead();

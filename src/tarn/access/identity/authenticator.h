@@ -32,6 +32,10 @@ class Authenticator {
   [[nodiscard]] std::optional<Session> StartSession(const std::optional<std::string>& client_id,
                                                     const std::string& secret);
 
+  /// A token with which the server itself acts as the owner of a materialized view. It never leaves this process, and
+  /// no other accepts it.
+  [[nodiscard]] std::string TokenForOwner(const Principal& owner) const { return owner_prefix_ + owner.id; }
+
   /// If the catalog has no administrator, makes one and returns its token.
   [[nodiscard]] std::optional<std::string> MakeFirstAdministrator();
 
@@ -50,6 +54,7 @@ class Authenticator {
   DatabaseCatalog& catalog_;
   OidcVerifier& oidc_;
   Environment environment_;
+  std::string owner_prefix_ = SystemRandom().Uuid() + SystemRandom().Uuid();
   LruCache<Known> known_{size_t{32} << 20};
 };
 

@@ -13,6 +13,7 @@
 #include "tarn/catalog/definer_views.h"
 #include "tarn/catalog/history_writer.h"
 #include "tarn/catalog/maintenance_log.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/catalog/unused_schemas.h"
 #include "tarn/format/metadata/metadata_json.h"
 #include "tarn/format/metadata/retention.h"
@@ -232,6 +233,7 @@ Version DatabaseCatalog::Write(const ChangeTable& change, PendingFiles& pending)
   WithContext(context, [&] {
     if (base != nullptr)
       DropUnusedSchemas(table, *base, [&] { return rows::SchemasOfRules(*pool_->Take(), version.id); });
+    CheckOnlyRefreshWrites(base, table, change.change.updates);
     if (options_.location_policy) CheckReadsBack(table, change.change.updates);
     history.Finish(table, policy);
     version.table = std::make_shared<const TableMetadata>(std::move(table));

@@ -169,6 +169,9 @@ void RunStatus(const Settings& settings) {
   if (StatementSinkOf(instance.catalog(), {}) && (!is_for_people || !session.Query("FROM ingest_status()").empty()))
     show(
         R"(SELECT name, "table", state, lag, lag_unit, last_commit_at, last_error_at, last_error FROM ingest_status())");
+  session.Query("CREATE TEMP TABLE views AS FROM materialized_views()");
+  if (!session.Query("FROM temp.views LIMIT 1").empty())
+    show("SELECT schema || '.' || name AS materialized_view, * EXCLUDE (schema, name) FROM temp.views ORDER BY 1");
   show(
       Format("SELECT count(*) AS tables, {}, {}, max(last_write_at) AS last_write_at, min(health) AS lowest_health, "
              "count(problem) AS problems FROM temp.status",

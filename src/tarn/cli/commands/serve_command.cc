@@ -9,6 +9,7 @@
 #include "tarn/access/model.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/background_maintenance.h"
+#include "tarn/cli/background_refresh.h"
 #include "tarn/cli/commands/commands.h"
 #include "tarn/cli/lake_metrics.h"
 #include "tarn/cli/served_ingests.h"
@@ -288,7 +289,11 @@ void Serve(const Settings& settings, const ServeArguments& arguments) {
   std::println("Serving {} at {}", JoinEach(options.catalogs, ", ", &CatalogSettings::name), server.url());
   std::fflush(stdout);
   std::optional<BackgroundMaintenance> maintenance;
-  if (arguments.has_maintenance) maintenance.emplace(server, settings, arguments.maintenance);
+  std::optional<BackgroundRefresh> refresh;
+  if (arguments.has_maintenance) {
+    maintenance.emplace(server, settings, arguments.maintenance);
+    refresh.emplace(server, arguments.maintenance.delay);
+  }
   int received = 0;
   sigwait(&signals, &received);
 }

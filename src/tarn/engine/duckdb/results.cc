@@ -41,4 +41,15 @@ duckdb::unique_ptr<DataChunk> NextChunk(duckdb::QueryResult& result, const Clien
   return chunk;
 }
 
+duckdb::unique_ptr<duckdb::QueryResult> AwaitResult(duckdb::PendingQueryResult& pending, const ClientContext& outer) {
+  if (pending.HasError()) pending.ThrowError();
+  for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
+       state = pending.ExecuteTask()) {
+    CheckInterrupt(outer);
+    if (state != duckdb::PendingExecutionResult::RESULT_NOT_READY) pending.WaitForTask();
+  }
+  if (pending.HasError()) pending.ThrowError();
+  return pending.Execute();
+}
+
 }  // namespace tarn

@@ -10,4 +10,8 @@ namespace tarn {
 [[nodiscard]] duckdb::unique_ptr<DataChunk> NextChunk(duckdb::QueryResult& result,
                                                       const ClientContext* outer = nullptr);
 
+/// Runs a query, which is part of the statement of the connection `outer`, until its result can be read.
+[[nodiscard]] duckdb::unique_ptr<duckdb::QueryResult> AwaitResult(duckdb::PendingQueryResult& pending,
+                                                                  const ClientContext& outer);
+
 }  // namespace tarn

@@ -107,7 +107,7 @@ class ChangesPass final : public duckdb::GlobalTableFunctionState {
       change.rows = change.adds ? after.Live(file) - before.Live(file) : before.Live(file) - after.Live(file);
       if (!change.rows.isEmpty()) kinds.insert(change.adds);
     }
-    if (kinds.size() > 1)
+    if (kinds.size() > 1 && plan.pairs_rows)
       PairChanges(request.context, plan.table, plan.fields, plan.identity, plan.row_policy.get(), snapshot.changes);
   }
 

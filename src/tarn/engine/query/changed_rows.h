@@ -15,6 +15,8 @@ struct ChangedRows {
   std::vector<ChangedSnapshot> snapshots;
   std::shared_ptr<const RowPolicy> row_policy;
   std::vector<FieldId> identity;  ///< The fields that tell an update from a delete and an insert; perhaps none.
+  /// Whether a row that a snapshot both removed and added is left out. Finding those takes a second read of the rows.
+  bool pairs_rows = true;
 };
 
 /// The plans of the current query, of which `tarn_changed_rows(N)` reads number N. That function returns the plan's

@@ -1,5 +1,6 @@
 #include "tarn/engine/rewrite/erasure.h"
 
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/engine/conflicts/staged_write.h"
 #include "tarn/engine/keys/table_index.h"
 #include "tarn/engine/query/key_lookup.h"
@@ -25,6 +26,7 @@ void StageErasure(ClientContext& context, StagedTable& staged, const std::string
   FileChanges changes = mutation.Finish();
   if (changes.removed.empty()) return;
   changes.destination.branch = branch;
+  changes.summary[kCauseKey] = "erasure";
   changes.reads.no_new_rows.reset();
   staged.Stage(std::make_unique<WriteSnapshot>(source->table.environment(), std::move(changes)));
 }

@@ -18,6 +18,8 @@ ViewVersion ViewVersionFromJson(const Json& json) {
                       .summary = PropertiesFromJson(json, "summary"),
                       .default_catalog = OptionalMember<std::string>(json, "default-catalog")};
   json.at("default-namespace").get_to(version.default_namespace);
+  if (const Json* table = FindMember(json, "storage-table"))
+    version.storage_table = {table->at("namespace"), table->at("name")};
   for (const Json& text : json.at("representations")) {
     if (text.at("type") == "sql") version.texts.push_back({text.at("dialect"), text.at("sql")});
   }
@@ -31,6 +33,8 @@ Json ToJson(const ViewVersion& version) {
                {"summary", version.summary},
                {"default-namespace", version.default_namespace}};
   SetIfPresent(json, "default-catalog", version.default_catalog);
+  if (const auto& table = version.storage_table)
+    json["storage-table"] = {{"namespace", table->space}, {"name", table->name}};
   json["representations"] = ArrayOf<ViewText>(version.texts, [](const ViewText& text) {
     return Json{{"type", "sql"}, {"dialect", text.dialect}, {"sql", text.sql}};
   });

@@ -18,6 +18,12 @@ struct ViewText {
   bool operator==(const ViewText&) const = default;
 };
 
+/// The name of the table that holds a materialized view's rows.
+struct StorageTable {
+  std::vector<std::string> space;
+  std::string name;
+};
+
 /// One definition of a view.
 struct ViewVersion {
   int32_t id = 0;
@@ -27,6 +33,7 @@ struct ViewVersion {
   std::vector<ViewText> texts;  ///< The same query in one or more dialects.
   std::optional<std::string> default_catalog;
   std::vector<std::string> default_namespace;
+  std::optional<StorageTable> storage_table;  ///< Set if the view is materialized.
 };
 
 struct ViewMetadata {

@@ -65,7 +65,9 @@ class ViewApplier {
       throw Error(ErrorKind::kInvalidInput, "the new version has the unknown schema {}", version.schema_id);
     if (Dialects(version).empty()) throw Error(ErrorKind::kInvalidInput, "the new version has no SQL");
     const auto meaning = [](const ViewVersion& of) {
-      return std::tie(of.schema_id, of.summary, of.texts, of.default_catalog, of.default_namespace);
+      const StorageTable table = of.storage_table.value_or(StorageTable());
+      return std::tuple(of.schema_id, of.summary, of.texts, of.default_catalog, of.default_namespace, table.space,
+                        table.name);
     };
     version.id = 1;
     for (const ViewVersion& known : view_.versions) {

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/index/table_state.h"
 #include "tarn/maintenance/check/check.h"
 #include "tarn/maintenance/expiry.h"
@@ -68,7 +69,7 @@ void Apply(StagedTable& staged, std::span<const Fault> faults) {
     case Fix::kRelist: changes = Corrections(table, faults); break;
     case Fix::kDropDeletes: changes.summary["operation"] = "replace"; break;
     case Fix::kDropState: return DropStateFiles(staged, faults);
-    case Fix::kDropData: break;
+    case Fix::kDropData: changes.summary[kCauseKey] = "repair"; break;
   }
   staged.Stage(std::make_unique<WriteSnapshot>(table.environment(), std::move(changes)));
 }

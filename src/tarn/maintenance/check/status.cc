@@ -47,6 +47,7 @@ TableStatus Measure(const MaintainedTable& maintained) {
 std::string MaintenanceProblem(const MaintainedTable& maintained) {
   const std::vector<ServiceRun> runs = maintained.log().Read(MaintenanceLog::Extent::kSummary).runs;
   if (runs.empty() || runs.back().outcome != RunOutcome::kFailed) return "";
+  if (runs.back().service == Service::kRefresh) return "its refresh failed: " + runs.back().detail;
   return Format("upkeep failed to {}: {}", EnumName(runs.back().service), runs.back().detail);
 }
 

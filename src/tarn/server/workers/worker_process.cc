@@ -56,7 +56,7 @@ void WorkerOptions::DivideMemory(size_t memory_limit) {
 }
 
 std::string SqlCaller::Key() const {
-  return served->settings.name + ' ' +
+  return served->settings.name + (is_server ? '\n' : ' ') +
          JoinEach(caller->roles(), " ", [](const Caller::Role& role) { return role.principal.id; });
 }
 

@@ -35,6 +35,7 @@ struct SqlCaller {
   std::shared_ptr<const Caller> caller;
   std::string token;
   std::string address;
+  bool is_server = false;  ///< The server acts for the principal, in a worker apart from the principal's own.
 
   /// Identifies the catalog, principal and groups. Two callers have equal keys only if they have the same privileges.
   [[nodiscard]] std::string Key() const;

@@ -60,7 +60,7 @@ class DefinerQuery final : public duckdb::GlobalTableFunctionState {
     const auto pending = result_ ? nullptr : Plan();
     duckdb::unique_ptr<DataChunk> chunk;
     try {
-      if (pending) Start(context, *pending);
+      if (pending) result_ = AwaitResult(*pending, context);
       chunk = NextChunk(*result_, &context);
     } catch (const std::exception& error) {
       CheckInterrupt(context);
@@ -81,16 +81,6 @@ class DefinerQuery final : public duckdb::GlobalTableFunctionState {
     auto pending = inner_.PendingQuery(sql_, constants, duckdb::QueryResultOutputType::ALLOW_STREAMING);
     if (pending->HasError()) pending->ThrowError();
     return pending;
-  }
-
-  void Start(ClientContext& context, duckdb::PendingQueryResult& pending) {
-    for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
-         state = pending.ExecuteTask()) {
-      CheckInterrupt(context);
-      if (state != duckdb::PendingExecutionResult::RESULT_NOT_READY) pending.WaitForTask();
-    }
-    if (pending.HasError()) pending.ThrowError();
-    result_ = pending.Execute();
   }
 
   const DefinerBinding& binding_;

@@ -8,6 +8,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/engine/scan/row_policy.h"
 #include "tarn/engine/types/type_mapping.h"
 #include "tarn/sql/catalog/hive_entry.h"
@@ -111,6 +112,8 @@ LakeTable& LakeSchema::DefineTable(const std::string& table, TableDefinition def
   const auto existing = changes().ResolveTable({space_, table});
   if (existing && on_conflict == OnCreateConflict::REPLACE_ON_CONFLICT) {
     StagedTable& staged = changes().Open(*existing);
+    if (IsMaterialized(staged.table().metadata()) && !definition.properties.contains(kMaterializedKey))
+      WithContext([&] { return "cannot replace " + existing->ToString(); }, RefuseWriteToMaterialized);
     const auto& warn = MaintenanceContextOf(*transaction_.context.lock()).hooks.on_warning;
     if (const auto lost = LostByRedefining(definition, staged.table().metadata()); warn && !lost.empty())
       warn(Format("replacing table {} drops what the statement leaves out: {}; INSERT OVERWRITE replaces only rows",
@@ -255,10 +258,9 @@ void LakeSchema::DropEntry(ClientContext& context, duckdb::DropInfo& info) {
   if (IsFunctionKind(info.type)) return DropMacro(*this, info.name);
   const LakeName target{*this, {space_, info.name}, changes().ResolveView({space_, info.name}).has_value()};
   target.CheckKind(info.type == CatalogType::VIEW_ENTRY, "DROP");
-  if (target.is_view)
-    changes().DropView(target.name);
-  else
-    changes().DropTable(target.name, StatementOptions::Of(context).purges);
+  if (target.is_view) return changes().DropView(target.name);
+  if (HasDefinition(target)) changes().DropView(DefinitionOf(target.name));
+  changes().DropTable(target.name, StatementOptions::Of(context).purges);
 }
 
 void LakeSchema::Alter(duckdb::CatalogTransaction /*transaction*/, duckdb::AlterInfo& info) {

@@ -44,6 +44,9 @@ class LakeTable final : public ExternalTable {
   [[nodiscard]] StagedTable& staged() const { return staged_; }
   [[nodiscard]] const std::shared_ptr<ScanSource>& source() const { return source_; }
 
+  /// Whether it is the head of the main branch.
+  [[nodiscard]] bool is_main() const { return destination_ && destination_->branch == kMainBranch; }
+
   /// Where writes to this entry are committed. Throws if the entry is a past snapshot, which is read-only.
   [[nodiscard]] const Destination& destination() const;
 

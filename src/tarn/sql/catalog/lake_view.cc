@@ -113,9 +113,20 @@ void DescribeView(const ViewMetadata& view, duckdb::CreateViewInfo& info) {
   if (!info.sql.empty()) info.query = ParseQuery(info.sql);
 }
 
-/// Gives `columns`, which has those that the user named, all that the query has. Returns the version to store.
-ViewVersion BindQuery(ClientContext& context, const LakeName& place, const std::string& sql,
-                      std::vector<Field>& columns) {
+}  // namespace
+
+std::vector<Field> TakeViewColumns(Tokens& tokens) {
+  std::vector<Field> columns;
+  if (!tokens.Peek().Is("(")) return columns;
+  tokens.List([&] {
+    columns.push_back({.name = tokens.TakeName()});
+    if (tokens.Accept("COMMENT")) columns.back().doc = tokens.TakeString();
+  });
+  return columns;
+}
+
+ViewVersion BindViewQuery(ClientContext& context, const LakeName& place, const std::string& sql,
+                          std::vector<Field>& columns) {
   duckdb::vector<LogicalType> types;
   duckdb::vector<std::string> names;
   duckdb::Binder::BindView(context, *ParseQuery(sql), kLakeName, place.schema.name, nullptr, SqlNames(columns), types,
@@ -139,8 +150,6 @@ ViewVersion BindQuery(ClientContext& context, const LakeName& place, const std::
   return version;
 }
 
-}  // namespace
-
 std::unique_ptr<duckdb::CatalogEntry> ViewEntry(ClientContext& context, LakeSchema& parent, const TableName& name) {
   duckdb::CreateViewInfo info(parent, name.name);
   ViewPtr view;
@@ -163,13 +172,7 @@ std::string CreateViewStatement(ClientContext& context, Tokens& tokens) {
   const bool if_missing = tokens.Accept("IF NOT EXISTS");
   const auto place = PlaceInLake(context, tokens.TakeDottedName());
   if (!place) return std::string(tokens.sql());
-  std::vector<Field> columns;
-  if (tokens.Peek().Is("(")) {
-    tokens.List([&] {
-      columns.push_back({.name = tokens.TakeName()});
-      if (tokens.Accept("COMMENT")) columns.back().doc = tokens.TakeString();
-    });
-  }
+  std::vector<Field> columns = TakeViewColumns(tokens);
   bool has_definer = false;
   const auto take_security = [&] {
     if (!tokens.Accept("SQL SECURITY") && !tokens.Accept("SECURITY")) return;
@@ -191,7 +194,7 @@ std::string CreateViewStatement(ClientContext& context, Tokens& tokens) {
   }
   StatementOptions& options = StatementOptions::Of(context);
   options.found.clear();
-  ViewVersion version = BindQuery(context, *place, ToDuckDialect(Trim(tokens.Rest())), columns);
+  ViewVersion version = BindViewQuery(context, *place, ToDuckDialect(Trim(tokens.Rest())), columns);
   if (has_definer && options.uses_stored_macro)
     throw Error(
         ErrorKind::kUnsupported,

@@ -6,6 +6,8 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/materialized_views.h"
+#include "tarn/sql/catalog/lake_catalog.h"
 #include "tarn/sql/catalog/lake_schema.h"
 
 namespace tarn {
@@ -61,6 +63,13 @@ void LakeName::CheckKind(bool says_view, std::string_view verb) const {
   if (says_view != is_view)
     throw Error(ErrorKind::kInvalidInput, "{} is a {}; use {} {}", name.ToString(), is_view ? "view" : "table", verb,
                 is_view ? "VIEW" : "TABLE");
+}
+
+bool HasDefinition(const LakeName& table) {
+  Transaction& changes = table.schema.changes();
+  const auto view =
+      table.schema.catalog.GetName() == kLakeName ? changes.ResolveView(DefinitionOf(table.name)) : std::nullopt;
+  return view && changes.OpenView(*view)->version().storage_table;
 }
 
 std::optional<LakeName> FindInLake(ClientContext& context, const std::vector<std::string>& name) {

@@ -25,6 +25,9 @@ struct LakeName {
   void CheckKind(bool says_view, std::string_view verb) const;
 };
 
+/// Whether `table` is a materialized view whose definition the caller can see. It does not load the table.
+[[nodiscard]] bool HasDefinition(const LakeName& table);
+
 /// Splits `catalog.schema.table` into its parts. Leading parts may be left out, and any part may be quoted.
 [[nodiscard]] std::vector<std::string> ParseDottedName(const std::string& text);
 

@@ -12,24 +12,13 @@
 #include "tarn/sql/catalog/table_names.h"
 #include "tarn/sql/parse/constraints.h"
 #include "tarn/table/changelog.h"
-#include "tarn/table/commit/conflicts.h"
+#include "tarn/table/operations/no_other_rows.h"
 #include "tarn/table/table_rules.h"
 
 namespace tarn {
 namespace {
 
 constexpr size_t kShownRows = 5;
-
-class NoOtherRows final : public Operation {
- public:
-  TableUpdates Prepare(const Table& /*base*/) override { return {}; }
-  void Validate(const Table& start, const Table& latest) const override {
-    for (const auto& [name, ref] : latest.metadata().refs) {
-      if (!ref.is_tag && !HaveSameRows(latest.metadata(), start.metadata().Head(name), ref.snapshot_id))
-        throw Error(ErrorKind::kConflict, "another commit changed the rows that were validated");
-    }
-  }
-};
 
 class Validator {
  public:
@@ -55,7 +44,8 @@ class Validator {
       if (std::ranges::none_of(written_, [&](const Snapshot* later) { return later->parent_id == snapshot->id; }))
         CheckWrite(*snapshot);
     }
-    if (relies_on_all_rows_ && before_ != nullptr) staged_.Stage(std::make_unique<NoOtherRows>());
+    if (relies_on_all_rows_ && before_ != nullptr)
+      staged_.Stage(NoOtherRows("another commit changed the rows that were validated"));
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "tarn/base/text.h"
 #include "tarn/format/properties.h"
 #include "tarn/sql/catalog/lake_table.h"
+#include "tarn/sql/materialized/listings.h"
 #include "tarn/sql/metadata_tables/file_columns.h"
 #include "tarn/sql/metadata_tables/file_tables.h"
 #include "tarn/sql/metadata_tables/maintenance_tables.h"
@@ -127,6 +128,7 @@ const std::map<std::string, std::function<ValueRows(const MetadataSubject&)>>& K
       {"health", HealthRows},
       {"maintenance_runs", RunRows},
       {"pending_deletions", DeletionRows},
+      {"refreshes", materialized::RefreshRows},
       {"partitions", PartitionRows},
       {"position_deletes", PositionDeleteRows},
       {"files", std::bind_back(FileRows, kOne, kBoth)},
@@ -178,11 +180,12 @@ std::unique_ptr<duckdb::CatalogEntry> MetadataTable(duckdb::SchemaCatalogEntry& 
                                    JoinEach(std::views::keys(Kinds()), ", $", std::identity()));
   }
   const std::string lower = Lower(kind);
-  const bool spans_history =
-      lower == "snapshots" || lower == "history" || lower == "partitions" || lower.starts_with("all_");
+  const bool spans_history = lower == "snapshots" || lower == "history" || lower == "partitions" ||
+                             lower == "refreshes" || lower.starts_with("all_");
   MetadataSubject widened = subject;
-  widened.table = spans_history ? WithHistory(subject.table, {.has_counts = lower == "snapshots"})
-                                : WithSnapshot(subject.table, subject.snapshot);
+  widened.table = spans_history
+                      ? WithHistory(subject.table, {.has_counts = lower == "snapshots" || lower == "refreshes"})
+                      : WithSnapshot(subject.table, subject.snapshot);
   ValueRows rows = Kinds().at(lower)(widened);
   duckdb::CreateTableInfo info(parent, name);
   for (const auto& [column, type] : rows.columns) info.columns.AddColumn({column, type});

@@ -35,7 +35,7 @@ Securable TakeSecurable(Tokens& tokens, const std::string& current_schema) {
     object.kind = ObjectKind::kSchema;
   else if (names("VIEW"))
     object.kind = ObjectKind::kView;
-  else
+  else if (!tokens.Accept("MATERIALIZED VIEW"))
     names("TABLE");
   std::vector<std::string> parts = tokens.TakeDottedName();
   if (parts.size() > 1 && EqualsIgnoringCase(parts[0], kLakeName)) parts.erase(parts.begin());

@@ -18,7 +18,7 @@ bool ChangesLake(const Tokens& tokens) {
   }
   if (tokens.Peek().Is("CREATE")) return !ObjectWord(tokens).IsAny({"TEMP", "TEMPORARY", "LOCAL"});
   return tokens.Peek().IsAny({"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "REPLACE", "ALTER", "DROP", "COMMENT",
-                              "UNDROP", "RESTORE", "EXECUTE", "CALL", "GRANT", "REVOKE"});
+                              "UNDROP", "RESTORE", "EXECUTE", "CALL", "GRANT", "REVOKE", "REFRESH"});
 }
 
 bool CommitsItself(const Tokens& tokens) {

@@ -20,10 +20,10 @@ using duckdb::StringUtil;
 std::string TagOfWords(const Tokens& tokens) {
   std::string tag = StringUtil::Upper(tokens.Peek().value);
   if (tokens.Peek().Is("TRUNCATE")) return tag + " TABLE";
-  if (!tokens.Peek().IsAny({"CREATE", "ALTER", "DROP"})) return tag;
+  if (!tokens.Peek().IsAny({"CREATE", "ALTER", "DROP", "REFRESH"})) return tag;
   ptrdiff_t at = 1;
   while (tokens.Peek(at).IsAny({"OR", "REPLACE", "LOCAL", "TEMP", "TEMPORARY"})) ++at;
-  return tag + ' ' + StringUtil::Upper(tokens.Peek(at).value);
+  return tag + ' ' + StringUtil::Upper(tokens.Peek(at).value) + (tokens.Peek(at).Is("MATERIALIZED") ? " VIEW" : "");
 }
 
 std::string TagOfChange(std::string_view verb, int64_t count) {

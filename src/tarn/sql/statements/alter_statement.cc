@@ -2,6 +2,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/format/metadata/view_update.h"
 #include "tarn/format/properties.h"
 #include "tarn/sql/catalog/lake_schema.h"
@@ -130,16 +131,22 @@ void Rename(ClientContext& context, Tokens& tokens, const LakeName& target) {
                   target.name.ToString());
     new_name = place->name;
   }
-  if (!target.is_view) {
-    target.Change(context).RenameTable(target.name, new_name);
-    return;
-  }
+  const bool is_materialized = !target.is_view && HasDefinition(target);
+  Transaction& changes = target.Change(context);
+  if (!target.is_view) changes.RenameTable(target.name, new_name);
+  if (!target.is_view && !is_materialized) return;
   if (new_name.space != target.name.space) {
     throw Error(ErrorKind::kUnsupported,
                 "cannot move view {} to another schema, where its query would mean other tables; create it there",
                 target.name.ToString());
   }
-  target.Change(context).RenameView(target.name, new_name);
+  if (target.is_view) return changes.RenameView(target.name, new_name);
+  changes.RenameView(DefinitionOf(target.name), DefinitionOf(new_name));
+  changes.EditView(DefinitionOf(new_name), [&](ViewMetadata& view) {
+    ViewVersion version = view.version();
+    version.storage_table = {new_name.space, new_name.name};
+    AddVersion(view, std::move(version), view.schema().fields);
+  });
 }
 
 void CommentOnColumn(Transaction& changes, const LakeName& target, const ColumnName& column,

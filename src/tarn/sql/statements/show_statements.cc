@@ -3,6 +3,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/definer_views.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/index/table_state.h"
 #include "tarn/sql/catalog/lake_schema.h"
 #include "tarn/sql/metadata_tables/metadata_tables.h"
@@ -119,27 +120,30 @@ std::string ShowPropertiesStatement(ClientContext& context, Tokens& tokens) {
 
 std::string ShowCreateStatement(ClientContext& context, Tokens& tokens) {
   tokens.Expect("SHOW CREATE");
-  if (!tokens.Accept("VIEW")) tokens.Expect("TABLE");
+  if (!tokens.Accept("VIEW") && !tokens.Accept("MATERIALIZED VIEW")) tokens.Expect("TABLE");
   const LakeName relation = TakeRelation(context, tokens);
   tokens.ExpectEnd();
   Properties properties = PropertiesOf(relation);
   std::erase_if(properties, [](const auto& entry) {
-    return entry.first == "location" || entry.first.starts_with(TableState::kKey);
+    return entry.first == "location" || entry.first == kMaterializedKey || entry.first.starts_with(TableState::kKey);
   });
   const std::string settings = Clause("TBLPROPERTIES", JoinEach(properties, ",", [](const auto& entry) {
                                         return Format("\n  {} = {}", SqlString(entry.first), SqlString(entry.second));
                                       }));
   const std::string name = SqlName(relation.schema.name) + "." + SqlName(relation.name.name);
+  const auto column = [](const Field& field) {
+    return SqlName(field.name) + (field.doc.empty() ? "" : " COMMENT " + SqlString(field.doc));
+  };
   std::string sql;
   if (relation.is_view) {
     const ViewMetadata& view = ViewOf(relation);
-    const auto column = [](const Field& field) {
-      return SqlName(field.name) + (field.doc.empty() ? "" : " COMMENT " + SqlString(field.doc));
-    };
     sql = Format("CREATE VIEW {} ({}){}{}\nAS {}", name, JoinEach(view.schema().fields, ", ", column), settings,
                  DefinerReads(view.version()) ? "\nSECURITY DEFINER" : "", view.version().texts.at(0).sql);
+  } else if (const TableMetadata& table = MetadataOf(relation); HasDefinition(relation)) {
+    sql = Format("CREATE MATERIALIZED VIEW {} ({}){}{}{}\nAS {}", name, JoinEach(table.schema().fields, ", ", column),
+                 Clause("PARTITIONED BY", PartitioningSql(table)), Clause("SORTED BY", OrderSql(table)), settings,
+                 relation.schema.changes().OpenView(DefinitionOf(relation.name))->version().texts.at(0).sql);
   } else {
-    const TableMetadata& table = MetadataOf(relation);
     sql = Format(
         "CREATE TABLE {} (\n  {}{}){}{}{}", name,
         JoinEach(table.schema().fields, ",\n  ", [](const Field& field) { return ToSql(field); }),

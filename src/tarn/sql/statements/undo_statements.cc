@@ -1,6 +1,7 @@
 // UNDROP and RESTORE TABLE.
 
 #include "tarn/base/text.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/sql/catalog/lake_catalog.h"
 #include "tarn/sql/catalog/lake_schema.h"
 #include "tarn/sql/statements/statements.h"
@@ -9,7 +10,9 @@ namespace tarn {
 
 std::string UndropStatement(ClientContext& context, Tokens& tokens) {
   tokens.Expect("UNDROP");
-  if (!tokens.Peek().IsAny({"TABLE", "VIEW", "SCHEMA", "NAMESPACE"})) tokens.Fail("TABLE, VIEW or SCHEMA");
+  const bool is_materialized = tokens.IsAt("MATERIALIZED VIEW") && tokens.Accept("MATERIALIZED");
+  if (!tokens.Peek().IsAny({"TABLE", "VIEW", "SCHEMA", "NAMESPACE"}))
+    tokens.Fail("TABLE, VIEW, MATERIALIZED VIEW or SCHEMA");
   const Token kind = tokens.Next();
   std::vector<std::string> name = tokens.TakeDottedName();
   tokens.ExpectEnd();
@@ -18,10 +21,12 @@ std::string UndropStatement(ClientContext& context, Tokens& tokens) {
       PlaceInLake(context, is_schema ? std::vector<std::string>{kLakeName, kDefaultNamespace, "any"} : name);
   if (!place) throw Error(ErrorKind::kInvalidInput, "the name {} is outside the lake", Join(name, "."));
   if (is_schema && name.size() > 1 && EqualsIgnoringCase(name[0], kLakeName)) name.erase(name.begin());
+  if (is_materialized) place->Change(context).UndropTable(DefinitionOf(place->name), Relation::kView);
   if (is_schema)
     place->Change(context).UndropNamespace(Split(Join(name, "."), '.'));
   else
-    place->Change(context).UndropTable(place->name, kind.Is("VIEW") ? Relation::kView : Relation::kTable);
+    place->Change(context).UndropTable(place->name,
+                                       kind.Is("VIEW") && !is_materialized ? Relation::kView : Relation::kTable);
   return "";
 }
 

@@ -5,6 +5,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/engine/duckdb/casts.h"
 #include "tarn/engine/keys/table_index.h"
 #include "tarn/engine/types/type_mapping.h"
@@ -76,6 +77,8 @@ LakeTable& UnlessItSkipsAudit(ClientContext& context, LakeTable& table) {
 /// Returns the plan's table, unless the caller lacks INSERT, UPDATE or DELETE and the plan needs it.
 LakeTable& OpenIfAllowed(const WritePlan& plan) {
   LakeTable& table = plan.open_table();
+  if (IsMaterialized(table.staged().table().metadata()))
+    WithContext([&] { return "cannot write to " + table.staged().table().name(); }, RefuseWriteToMaterialized);
   const auto has = [&](duckdb::MergeActionType action) {
     return std::ranges::contains(plan.clauses, action, &WriteClause::action);
   };

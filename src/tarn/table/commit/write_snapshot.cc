@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/error.h"
+#include "tarn/catalog/materialized_views.h"
 #include "tarn/table/commit/manifest_editor.h"
 #include "tarn/table/commit/snapshot_summary.h"
 
@@ -72,6 +73,10 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
 
   Properties entries = summary.Build(parent ? &table.snapshot(*parent) : nullptr);
   for (const auto& [key, value] : changes_.summary) entries[key] = value;
+  // A compaction leaves a materialized view reflecting what it did.
+  if (const std::string_view state = parent ? table.snapshot(*parent).Summary(kRefreshStateKey) : "";
+      !state.empty() && entries["operation"] == "replace")
+    entries.emplace(kRefreshStateKey, state);
   if (!audit_id.empty()) entries.emplace(kAuditIdKey, audit_id);
   const Location list = base.NewFile("metadata", Format("-snap-{}.avro", id_));
   Snapshot snapshot{.id = id_,

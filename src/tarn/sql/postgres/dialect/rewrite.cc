@@ -375,6 +375,7 @@ std::string RewriteStoredSql(const std::string& statement, const std::string& da
   if (!tokens.Accept("CREATE OR REPLACE") && !tokens.Accept("CREATE") && !tokens.Accept("ALTER")) return statement;
   while (tokens.Accept("LOCAL") || tokens.Accept("TEMP") || tokens.Accept("TEMPORARY")) {
   }
+  if (!tokens.Peek(-1).Is("ALTER")) tokens.Accept("MATERIALIZED");
   const bool is_stored_view = tokens.Peek().Is("VIEW") && !tokens.Peek(-1).IsAny({"TEMP", "TEMPORARY", "ALTER"});
   const bool may_have_query = tokens.Peek().IsAny({"VIEW", "TABLE"}) && !tokens.Peek(-1).Is("ALTER");
   std::string rewritten;
