@@ -35,15 +35,15 @@ def run(folder, program, *arguments, **variables):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def reaching(server):
+    return {"PYTHONPATH": ADAPTER, "TARN_FLIGHT_URL": server.flight_url, "DBT_ENV_SECRET_TARN_TOKEN": server.token}
+
+
 def test_dbt(tmp_path, db, runner):
     project = shutil.copytree(ROOT / "examples/dbt", tmp_path / "dbt")
     (project / "seeds").mkdir()
     (project / "seeds/regions.csv").write_text("region,share\neu,0.5\nus,\n")
-    variables = {
-        "PYTHONPATH": ADAPTER,
-        "TARN_FLIGHT_URL": runner.flight_url,
-        "DBT_ENV_SECRET_TARN_TOKEN": runner.token,
-    }
+    variables = reaching(runner)
     rows(db, "CREATE SCHEMA shop; CREATE TABLE shop.orders (placed_at TIMESTAMPTZ, region TEXT, total DECIMAL(9,2))")
     rows(db, "INSERT INTO shop.orders VALUES ('2026-01-01 10:00:00Z', 'eu', 1), ('2026-01-02 10:00:00Z', 'eu', 2)")
     run(project, "dbt", "build", **variables)
@@ -56,6 +56,34 @@ def test_dbt(tmp_path, db, runner):
     assert read(runner, "reports.regions", "region") == [("eu", 0.5), ("us", None)]
     assert [row["revenue"] for row in rows(db, "FROM reports.best_days")] == [8, 6, 1]
     assert runner.token not in (project / "logs/dbt.log").read_text()
+
+
+def test_dbt_refreshes_a_materialized_view_until_its_definition_changes(tmp_path, db, admin, runner):
+    project = shutil.copytree(ROOT / "examples/dbt", tmp_path / "dbt", ignore=shutil.ignore_patterns("models"))
+    (project / "models").mkdir()
+    admin.user("bob")
+    rows(db, "CREATE TABLE sales AS SELECT 'eu' AS region, 1 AS total")
+
+    def build(total, settings, kind="materialized_view"):
+        (project / "models/regions.sql").write_text(
+            f"{{{{ config(materialized='{kind}', grants={{'select': ['bob']}}, {settings}) }}}}"
+            f"select region, {total} as total from main.sales group by all"
+        )
+        run(project, "dbt", "run", **reaching(runner))
+        return read(runner, "reports.regions", "region")
+
+    layout = "target_lag='1 hour', partitioned_by='region'"
+    assert build("max(total)", layout) == [("eu", 1)]
+    rows(db, "INSERT INTO sales VALUES ('eu', 2)")
+    assert build("max(total)", layout) == [("eu", 2)]
+    assert [row["method"] for row in rows(db, 'FROM reports."regions$refreshes"')] == ["full", "incremental"]
+    assert [row["target_lag"] for row in rows(db, "SHOW MATERIALIZED VIEWS")] == ["1 hour"]
+    assert "bob" in [row["grantee"] for row in rows(db, "SHOW GRANTS ON reports.regions")]
+    with pytest.raises(AssertionError, match="has changed, and on_configuration_change is fail"):
+        build("min(total)", "on_configuration_change='fail'")
+    assert build("min(total)", "") == [("eu", 1)]
+    assert build("max(total)", "", "table") == [("eu", 2)]
+    assert rows(db, "SHOW MATERIALIZED VIEWS") == []
 
 
 def test_dagster(tmp_path, runner):

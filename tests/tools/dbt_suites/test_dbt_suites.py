@@ -12,7 +12,8 @@ from dbt.tests import adapter
 from dbt.tests.adapter.basic import expected_catalog
 
 LEFT_OUT = {
-    "python_model|functions|catalog_integrations|materialized_view|ClonePossible|SingleRelation": "Not supported",
+    "python_model|functions|catalog_integrations|ClonePossible|SingleRelation": "Not supported",
+    "materialized_view": "Each adapter must complete these, and tests/integrations has the same cases",
     "Postgres|CurrentTimestampNaive|Backslash|SimpleCopyUppercase|CloneSameSourceAndTarget": "For other databases",
 }
 FAILING = {

@@ -18,6 +18,9 @@ from .connections import TarnConnections
 if TYPE_CHECKING:
     import agate
 
+# A materialized view is a table, beside a view that has its name and this suffix.
+DEFINITION = "$definition"
+
 
 @dataclass
 class TarnColumn(Column):
@@ -104,6 +107,9 @@ class TarnAdapter(SQLAdapter):
         place = f"{self.quote(database)}.{self.quote(schema)}"
         kinds = dict.fromkeys(self._names(f"SHOW TABLES FROM {place}"), RelationType.Table)
         kinds |= dict.fromkeys(self._names(f"SHOW VIEWS FROM {place}", 1), RelationType.View)
+        for view in [name for name in kinds if name.endswith(DEFINITION)]:
+            del kinds[view]
+            kinds[view.removesuffix(DEFINITION)] = RelationType.MaterializedView
         return [self.Relation.create(database, schema, name, kind) for name, kind in kinds.items()]
 
     def _make_match_kwargs(self, database: str, schema: str, identifier: str) -> dict[str, str]:

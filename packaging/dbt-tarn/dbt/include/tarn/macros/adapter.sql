@@ -19,6 +19,9 @@
 
 {% macro tarn_list(value) %}{{ return([value] if value and value is string else value or []) }}{% endmacro %}
 
+{# A materialized view is renamed, granted and commented on as the table that it is. #}
+{% macro tarn_kind(relation) %}{{ return("view" if relation.is_view else "table") }}{% endmacro %}
+
 {% macro tarn_layout() %}
   {% set partitioning = config.get("partitioned_by") or config.get("partition_by") %}
   {% if partitioning is mapping %}
@@ -50,7 +53,7 @@
 {% endmacro %}
 
 {% macro tarn__rename_relation(from_relation, to_relation) %}
-  {% do run_query("alter " ~ (from_relation.type or "table") ~ " " ~ from_relation ~ " rename to " ~ adapter.quote(to_relation.identifier)) %}
+  {% do run_query("alter " ~ tarn_kind(from_relation) ~ " " ~ from_relation ~ " rename to " ~ adapter.quote(to_relation.identifier)) %}
 {% endmacro %}
 
 {% macro tarn__alter_column_type(relation, column_name, new_column_type) %}

@@ -1,5 +1,5 @@
 {% macro tarn__alter_relation_comment(relation, comment) %}
-  comment on {{ relation.type }} {{ relation }} is {{ adapter.literal(comment) }}
+  comment on {{ tarn_kind(relation) }} {{ relation }} is {{ adapter.literal(comment) }}
 {% endmacro %}
 
 {% macro tarn__alter_column_comment(relation, columns) %}
@@ -16,6 +16,7 @@
       select database_name, schema_name, table_name, 'BASE TABLE' as table_type, comment from duckdb_tables()
       union all
       select database_name, schema_name, view_name, 'VIEW', comment from duckdb_views()
+      where not ends_with(view_name, '$definition')
     )
     select database_name as table_database, schema_name as table_schema, table_name, table_type,
       relations.comment as table_comment, column_name, column_index, data_type as column_type,
@@ -29,7 +30,7 @@
 {% endmacro %}
 
 {% macro tarn__get_show_grant_sql(relation) %}
-  show grants on {{ relation.type or load_relation(relation).type }} {{ relation }}
+  show grants on {{ tarn_kind(relation if relation.type else load_relation(relation)) }} {{ relation }}
 {% endmacro %}
 
 {% macro tarn_grantees(grantees) %}
@@ -37,9 +38,9 @@
 {% endmacro %}
 
 {% macro tarn__get_grant_sql(relation, privilege, grantees) -%}
-  grant {{ privilege }} on {{ relation.type }} {{ relation }} to {{ tarn_grantees(grantees) }}
+  grant {{ privilege }} on {{ tarn_kind(relation) }} {{ relation }} to {{ tarn_grantees(grantees) }}
 {%- endmacro %}
 
 {% macro tarn__get_revoke_sql(relation, privilege, grantees) -%}
-  revoke {{ privilege }} on {{ relation.type }} {{ relation }} from {{ tarn_grantees(grantees) }}
+  revoke {{ privilege }} on {{ tarn_kind(relation) }} {{ relation }} from {{ tarn_grantees(grantees) }}
 {%- endmacro %}

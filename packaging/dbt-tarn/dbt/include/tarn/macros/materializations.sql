@@ -47,10 +47,35 @@
   {{ return(tarn_build("table", tarn_increment(strategy, sql) if is_incremental() else create_table_as(false, this, sql))) }}
 {% endmaterialization %}
 
+{# The view keeps a checksum of its definition. A run that has the same one only refreshes it. #}
+{% materialization materialized_view, adapter="tarn" %}
+  {% do tarn_start(tarn_layout_settings() + ["target_lag"]) %}
+  {% if config.get("contract").enforced %} {% do get_assert_columns_equivalent(sql) %} {% endif %}
+  {% set lag = ", target_lag = " ~ adapter.literal(config.get("target_lag") | string) if config.get("target_lag") else "" %}
+  {% set checksum = local_md5([sql, tarn_layout() | trim, lag, adapter.get_column_schema_from_query(sql) | map(attribute="dtype") | list] | string) %}
+  {% set existing = load_cached_relation(this) %}
+  {% set keeps = existing and existing.is_materialized_view and not should_full_refresh() %}
+  {% if keeps and checksum not in run_query("show tblproperties " ~ this).columns[1].values() %}
+    {% set on_change = config.get("on_configuration_change") %}
+    {% set message = "the definition of " ~ this ~ " has changed, and on_configuration_change is " ~ on_change ~ "; run with --full-refresh" %}
+    {% if on_change == "fail" %} {{ exceptions.raise_fail_fast_error(message) }} {% endif %}
+    {% if on_change == "continue" %} {{ exceptions.warn(message) }} {% endif %}
+    {% set keeps = on_change == "continue" %}
+  {% endif %}
+  {% set build %}
+    {% if keeps %}
+      refresh materialized view {{ this }}
+    {% else %}
+      create or replace materialized view {{ this }} {{ tarn_layout() }} with ('dbt.checksum' = '{{ checksum }}'{{ lag }}) as {{ sql }}
+    {% endif %}
+  {% endset %}
+  {{ return(tarn_build("materialized_view", build)) }}
+{% endmaterialization %}
+
 {# Readers see the old rows until all the new ones are in. #}
 {% materialization seed, adapter="tarn" %}
   {% set existing = load_cached_relation(this) %}
-  {% if existing and existing.is_view %}
+  {% if existing and not existing.is_table %}
     {{ exceptions.raise_compiler_error("cannot seed " ~ this ~ ", since it is a view; drop it, or rename the seed") }}
   {% endif %}
   {% set seed = load_agate_table() %}
