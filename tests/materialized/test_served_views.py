@@ -48,7 +48,8 @@ def test_the_server_refreshes_views_on_views_as_their_owner(tarn, admin, ann):
     run(
         ann,
         f"CREATE MATERIALIZED VIEW reports.regions AS {TOTALS}",
-        "CREATE MATERIALIZED VIEW reports.whole WITH (target_lag = '1 second') AS SELECT sum(total)::INT / 2 AS half FROM regions",
+        """CREATE MATERIALIZED VIEW reports.whole WITH (target_lag = '1 second')
+        AS SELECT sum(total)::INT / 2 AS half FROM regions""",
     )
     tarn.sql("INSERT INTO shop.orders VALUES ('eu', 10)")
     wait_for(tarn, "SELECT half FROM reports.whole", 6)
@@ -129,7 +130,7 @@ def test_it_is_granted_masked_and_read_as_a_table(tarn, admin, ann):
 
 def test_it_reads_a_table_as_anothers_view_of_it_does(admin, ann):
     run(admin, f"CREATE MATERIALIZED VIEW shop.regions AS {TOTALS}", "GRANT SELECT ON shop.regions TO ann")
-    gap = "SELECT (SELECT sum(total) FROM shop.orders) - (SELECT sum(total) FROM shop.regions) AS gap, count(*) AS n FROM shop.orders"
+    gap = "SELECT sum(total) - (SELECT sum(total) FROM shop.regions) AS gap, count(*) AS n FROM shop.orders"
     run(ann, f"CREATE MATERIALIZED VIEW reports.gap AS {gap}")
     run(admin, "INSERT INTO shop.orders VALUES ('eu', 4)")
     assert run(ann, "REFRESH MATERIALIZED VIEW reports.gap", "FROM reports.gap") == [(0, 2)]

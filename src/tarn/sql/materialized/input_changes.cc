@@ -11,14 +11,16 @@
 namespace tarn::materialized {
 namespace {
 
+ListedFile DataOf(const ChangedFile& file) { return file.before.value_or(file.after.value_or(ScanTask())).data; }
+
 /// About how many rows must be read to find what a snapshot changed. A file that was copied on write counts whole.
 int64_t RowsToRead(const ChangedSnapshot& snapshot) {
   int64_t rows = 0;
-  for (const auto& [before, after] : snapshot.files) {
-    if (before && after)
-      rows += std::abs(after->KnownDeletedRows() - before->KnownDeletedRows());
+  for (const ChangedFile& file : snapshot.files) {
+    if (file.before && file.after)
+      rows += std::abs(file.after->KnownDeletedRows() - file.before->KnownDeletedRows());
     else
-      rows += (before ? before : after)->data.file().record_count;
+      rows += DataOf(file).file().record_count;
   }
   return rows;
 }
@@ -29,7 +31,7 @@ ChangedSnapshot Merged(const std::vector<ChangedSnapshot>& snapshots) {
   std::map<std::string, size_t> places;
   for (const ChangedSnapshot& snapshot : snapshots) {
     for (const ChangedFile& file : snapshot.files) {
-      const std::string& path = (file.before ? file.before : file.after)->data.file().path;
+      const std::string path = DataOf(file).file().path;
       if (const auto known = places.find(path);
           known != places.end() && file.before && merged.files[known->second].after) {
         merged.files[known->second].after = file.after;

@@ -171,11 +171,12 @@ Change PlanChanges::OfJoin(Operator& join, Change left, Change right) {
   const auto [left_values, right_values] = EqualitiesOf(join);
   if ((left.keys || right.keys) && FollowsLeft(join)) {
     if (auto change = Touched({{left_plan, left, left_values}, {right_plan, right, right_values}}, left_values)) {
+      if (!change->keys || JoinTypeOf(join) != INNER) return *change;
       // The query may go on to use either side's name for a key.
-      for (const Keys::Key& key :
-           change->keys&& JoinTypeOf(join) == INNER ? change->keys->keys : std::vector<Keys::Key>()) {
+      std::vector<Keys::Key>& keys = change->keys->keys;
+      for (const Keys::Key& key : std::vector(keys)) {
         if (BoundPtr other = InTermsOf(*key.value, left_values, right_values))
-          change->keys->keys.push_back({std::shared_ptr<const Expression>(other.release()), key.column});
+          keys.push_back({std::shared_ptr<const Expression>(other.release()), key.column});
       }
       return *change;
     }
@@ -218,15 +219,15 @@ std::optional<Change> PlanChanges::Touched(const std::vector<Side>& sides, const
     std::vector<Plan>& source = sources.emplace_back();
     duckdb::vector<BoundPtr>& found = values.emplace_back();
     for (const Term& term : change.terms) source.push_back(Build(plan, term));
-    if (!change.keys) {
+    const Keys known = change.keys.value_or(Keys());
+    if (!known.rows) {
       for (const Expression* value : wanted) found.push_back(value->Copy());
       continue;
     }
-    const auto columns =
-        OutputsOf(*source.emplace_back(ScanOf(change.keys->rows, query_.binder().GenerateTableIndex())));
+    const auto columns = OutputsOf(*source.emplace_back(ScanOf(known.rows, query_.binder().GenerateTableIndex())));
     Expressions from;
     Expressions to;
-    for (const auto& [value, column] : change.keys->keys) {
+    for (const auto& [value, column] : known.keys) {
       from.push_back(value.get());
       to.push_back(columns[column].get());
     }
@@ -261,7 +262,8 @@ std::optional<Change> PlanChanges::Touched(const std::vector<Side>& sides, const
 Change PlanChanges::TouchedAtAnyCost(std::vector<Side> sides, const Expressions& outputs) {
   if (auto change = Touched(sides, outputs)) return *change;
   for (Side& side : sides) side.change = {AsTerms(side.plan, std::move(side.change))};
-  return Touched(sides, outputs).value();
+  if (auto change = Touched(sides, outputs)) return *change;
+  throw NeedsFullRefresh("the groups that have changed cannot be told");
 }
 
 RowChanges PlanChanges::Evaluate(const std::vector<Term>& terms) {

@@ -67,8 +67,8 @@ class Refresher {
     RefreshState reflected;
     for (const auto& [uuid, state] : upstream) {
       // The state of a view that reads this one has all of its sources too.
-      if (std::ranges::any_of(upstream, [&](const auto& other) { return other.second.Find(uuid) != nullptr; }))
-        continue;
+      const auto reads_it = [&](const RefreshState& other) { return other.Find(uuid) != nullptr; };
+      if (std::ranges::any_of(std::views::values(upstream), reads_it)) continue;
       for (const SourceState& source : state.sources) {
         if (source.kind != Relation::kTable || source.is_off_main) continue;
         const SourceState* other = reflected.Find(source.uuid);
@@ -89,15 +89,16 @@ class Refresher {
     return state;
   }
 
-  /// Throws NeedsFullRefresh unless the stored rows can be built on.
-  static void RequireBasis(const ViewQuery& query, Request request, const RefreshState& state,
-                           const std::optional<RefreshState>& last) {
+  /// Returns the state of the stored rows, or throws NeedsFullRefresh if they cannot be built on.
+  static RefreshState RequireBasis(const ViewQuery& query, Request request, const RefreshState& state,
+                                   const std::optional<RefreshState>& last) {
     if (request == Request::kFirstRefresh) throw NeedsFullRefresh("it is new");
     if (request == Request::kFullRefresh) throw NeedsFullRefresh("that was asked for");
     if (state.is_volatile) throw NeedsFullRefresh(query.volatility());
     if (!last) throw NeedsFullRefresh("something other than a refresh has changed its rows");
     if (last->meaning != state.meaning)
       throw NeedsFullRefresh("a table, column or view that it reads has been replaced or changed");
+    return *last;
   }
 
   Refreshed RefreshOne(const TableName& name, Request request, bool& has_read_rows) {
@@ -123,9 +124,9 @@ class Refresher {
     std::optional<RowEdits> edits;
     has_read_rows = true;
     try {
-      RequireBasis(*query, request, state, last);
-      if (last.value().sources == state.sources) return {name, "none", "its inputs have not changed"};
-      edits = FindRowEdits(*query, stored.metadata(), last.value());
+      const RefreshState basis = RequireBasis(*query, request, state, last);
+      if (basis.sources == state.sources) return {name, "none", "its inputs have not changed"};
+      edits = FindRowEdits(*query, stored.metadata(), basis);
       result = {name, "incremental", edits->description, edits->input_rows};
     } catch (const NeedsFullRefresh& need) {
       result.reason = need.what();

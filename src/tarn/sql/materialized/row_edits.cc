@@ -60,7 +60,8 @@ class EditFinder {
 
   /// The stored rows stand for all groups, since those that the query filters out cannot be counted.
   void RequireFewGroups(idx_t touched_rows) const {
-    const int64_t rows = stored_.snapshot(stored_.Head().value()).TotalRecords().value_or(0);
+    const auto head = stored_.Head();
+    const int64_t rows = head ? stored_.snapshot(*head).TotalRecords().value_or(0) : 0;
     if (!inputs_.are_small() && std::cmp_greater(touched_rows, rows / 2))
       throw NeedsFullRefresh("it is cheaper, since most of the groups must be computed again");
   }
