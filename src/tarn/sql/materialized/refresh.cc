@@ -65,11 +65,11 @@ class Refresher {
         upstream.emplace(table.uuid, std::move(*state));
     }
     RefreshState reflected;
-    for (const auto& [uuid, state] : upstream) {
+    for (const auto& view : upstream) {
       // The state of a view that reads this one has all of its sources too.
-      const auto reads_it = [&](const RefreshState& other) { return other.Find(uuid) != nullptr; };
+      const auto reads_it = [&](const RefreshState& other) { return other.Find(view.first) != nullptr; };
       if (std::ranges::any_of(std::views::values(upstream), reads_it)) continue;
-      for (const SourceState& source : state.sources) {
+      for (const SourceState& source : view.second.sources) {
         if (source.kind != Relation::kTable || source.is_off_main) continue;
         const SourceState* other = reflected.Find(source.uuid);
         if (other != nullptr && other->snapshot != source.snapshot)
