@@ -8,6 +8,7 @@ key = $(shell cat $(1) | sha256sum | cut -c1-12)
 export TARN_CACHE
 export TARN_TOOLCHAIN := $(TARN_CACHE)/toolchain-$(call key,environment.yml)
 export TARN_DUCKDB_SOURCE := $(TARN_CACHE)/duckdb-$(call key,scripts/duckdb-source.txt scripts/install)
+export TARN_CONSOLE := $(TARN_CACHE)/console-$(call key,console/environment.yml console/libraries.* scripts/bundle-console)
 export TARN_PEERS := $(TARN_CACHE)/peers-$(call key,tests/environment.yml tests/requirements.txt tests/jars.txt console/linters.txt)
 export TARN_TOOLS := $(TARN_CACHE)/tools-$(call key,tests/tools/environment.yml tests/tools/*.txt)
 export TARN_PYTHON311 := $(TARN_CACHE)/python311-$(call key,packaging/python/environment.yml)
@@ -19,7 +20,7 @@ export PYTHONPATH := $(CURDIR)/scripts:$(CURDIR)/build/python
 BUILD := build/release
 TOOLS := $(TARN_TOOLCHAIN)/bin
 PYTHON := $(TARN_PEERS)/bin/python
-CONFIGURED := $(BUILD)/$(notdir $(TARN_TOOLCHAIN))-$(notdir $(TARN_DUCKDB_SOURCE))
+CONFIGURED := $(BUILD)/$(notdir $(TARN_TOOLCHAIN))-$(notdir $(TARN_DUCKDB_SOURCE))-$(notdir $(TARN_CONSOLE))
 SANITIZED := build/sanitize/$(notdir $(CONFIGURED))
 THREAD_SANITIZED := build/sanitize-threads/$(notdir $(CONFIGURED))
 COMPILE := $(TOOLS)/cmake --build $(BUILD) --parallel $(shell nproc)
@@ -99,6 +100,8 @@ clean:
 toolchain:
 	@scripts/install toolchain $(TARN_TOOLCHAIN)
 	@scripts/install duckdb $(TARN_DUCKDB_SOURCE)
+	@scripts/install console $(TARN_CONSOLE)
+	@mkdir -p build && ln -sfn $(TARN_CONSOLE)/console build/console
 
 peers:
 	@scripts/install peers $(TARN_PEERS)
@@ -110,11 +113,11 @@ tools:
 # No conda package has Chromium or PgBouncer, or a psqlODBC for this PostgreSQL. Where they cannot be installed, their
 # tests skip and say so, or fail in CI.
 debian:
-	-@{ command -v chromium && command -v pgbouncer && ls /usr/lib/*/odbc/psqlodbcw.so; } >/dev/null 2>&1 || \
+	-@{ command -v chromium && command -v firefox-esr && command -v pgbouncer && ls /usr/lib/*/odbc/psqlodbcw.so; } >/dev/null 2>&1 || \
 	  ! [ -w /var/lib/dpkg ] || \
 	  { apt-get update -qq && \
 	    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-	      chromium pgbouncer odbc-postgresql libodbc2 >/dev/null; }
+	      chromium firefox-esr pgbouncer odbc-postgresql libodbc2 >/dev/null; }
 
 $(CONFIGURED) $(SANITIZED) $(THREAD_SANITIZED): CMakePresets.json | toolchain
 	@$(TOOLS)/cmake --preset $(notdir $(@D)) --fresh --log-level WARNING

@@ -55,3 +55,6 @@ function(use_duckdb target)
   target_link_libraries(${target} PRIVATE duckdb)
   target_include_directories(${target} SYSTEM BEFORE PRIVATE ${DUCKDB_SOURCE_DIR}/third_party/thrift)
 endfunction()
+
+# scripts/bundle-console makes this.
+find_file(CONSOLE_LIBRARIES libraries.js PATHS ${PROJECT_SOURCE_DIR}/build/console NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)

@@ -1,6 +1,7 @@
 # Writes a file that `target` can include, with `{"NAME", "TEXT"},` for each file of `folder` that the patterns match.
+# A pattern may also be an absolute path.
 function(embed_folder target folder name)
-  list(TRANSFORM ARGN PREPEND ${folder}/)
+  list(TRANSFORM ARGN PREPEND ${folder}/ REGEX "^[^/]")
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(entries "")

@@ -10,8 +10,6 @@ export const catalog = {};
 /** The id of the editor's session, which ends when the page is loaded again. */
 let session = "new";
 
-const warehouse = new URLSearchParams(location.search).get("warehouse") ?? "";
-
 export class SignedOut extends Error {}
 
 /** The server no longer has the editor's session. */
@@ -20,13 +18,40 @@ class SessionEnded extends Error {}
 /** The request got no reply, as also happens when its page is left. */
 export class Unanswered extends Error {}
 
+/** The server refused a request. For SQL, `position` counts the characters up to the fault, from 1. */
+export class Refused extends Error {
+  position = 0;
+}
+
+/** @type {Promise<void> | undefined} */
+let renewal;
+
+/**
+ * Trades a code or a refresh token for a token of the identity provider's.
+ * @param {Record<string, string>} form
+ */
+export async function redeem(form) {
+  const tokens = await send("oauth/tokens", { method: "POST", body: new URLSearchParams(form) }, false);
+  const secret = tokens.refresh_token ?? form.refresh_token;
+  const next = { grant_type: "refresh_token", refresh_token: secret, issuer: form.issuer };
+  sessionStorage.setItem("token", tokens.access_token);
+  sessionStorage.setItem("renewal", secret ? JSON.stringify([Date.now() + 900 * tokens.expires_in, next]) : "");
+}
+
+/** A provider may take a refresh token only once, so requests share one renewal. */
+async function currentToken() {
+  const [due, form] = JSON.parse(sessionStorage.getItem("renewal") || "[]");
+  if (Date.now() > due) await (renewal ??= redeem(form).finally(() => (renewal = undefined)));
+  return sessionStorage.getItem("token");
+}
+
 /**
  * @param {string} path Under v1/.
  * @param {RequestInit} request
  * @returns {Promise<any>}
  */
-async function send(path, request = {}) {
-  const token = sessionStorage.getItem("token");
+export async function send(path, request = {}, needsToken = true) {
+  const token = needsToken && (await currentToken());
   const headers = new Headers(request.headers);
   if (token) headers.set("Authorization", `Bearer ${token}`);
   const response = await fetch(`v1/${path}`, { ...request, headers }).catch(() => {
@@ -36,7 +61,8 @@ async function send(path, request = {}) {
   if (response.ok) return body;
   const message = body.error_description ?? body.error.message;
   if (body.error?.type === "SessionEndedException") throw new SessionEnded(message);
-  if (response.status !== 401) throw new Error(message);
+  if (response.status !== 401) throw Object.assign(new Refused(message), { position: body.error.position ?? 0 });
+  sessionStorage.removeItem("renewal");
   dispatchEvent(new CustomEvent("signedout", { detail: message }));
   throw new SignedOut(message);
 }
@@ -46,7 +72,24 @@ export function get(path) {
   return send(`${catalog.prefix}/${path}`);
 }
 
+/**
+ * @param {string} path Under the catalog's own.
+ * @param {object} json
+ */
+export function post(path, json) {
+  return send(`${catalog.prefix}/${path}`, { method: "POST", body: JSON.stringify(json) });
+}
+
+/** Empty if the server has no authentication. */
+export function userName() {
+  return (catalog["tarn.caller"] ?? "")
+    .replace(/^\w+ /, "")
+    .replace(/^"(.*)"$/s, "$1")
+    .replaceAll('""', '"');
+}
+
 export async function connect() {
+  const warehouse = new URLSearchParams(location.search).get("warehouse") ?? "";
   const { defaults, overrides } = await send(`config?${new URLSearchParams({ warehouse })}`);
   Object.assign(catalog, defaults, overrides);
   // A server with one catalog gives it under any name, since engines send all sorts.
@@ -59,7 +102,7 @@ export async function connect() {
  * @param {string} secret A token, or an OAuth2 client's `ID:SECRET`.
  */
 export async function signIn(secret) {
-  sessionStorage.removeItem("token");
+  for (const key of ["token", "renewal"]) sessionStorage.removeItem(key);
   if (!/^[!-~]+$/.test(secret)) throw new Error("A token has only letters, digits and punctuation. Copy it again.");
   const [id, password] = secret.split(":");
   let token = secret;
@@ -73,12 +116,12 @@ export async function signIn(secret) {
 }
 
 /**
- * @param {string} sql
- * @param {{rows?: number, signal?: AbortSignal, inSession?: boolean}} options The signal cancels the statement on the
- *   server. In the tab's session, settings, temporary tables and a transaction last from one call to the next.
- * @returns {Promise<Result>}
+ * Starts a statement, which is cancelled on the server if the signal fires or the page is left.
+ * @param {string} path
+ * @param {object} request
+ * @param {AbortSignal} [signal]
  */
-export async function run(sql, { rows = 1000, signal, inSession = false } = {}) {
+export async function cancellable(path, request, signal) {
   signal?.throwIfAborted();
   const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
   let timer = 0;
@@ -90,12 +133,8 @@ export async function run(sql, { rows = 1000, signal, inSession = false } = {}) 
   signal?.addEventListener("abort", cancel);
   addEventListener("pagehide", cancel);
   try {
-    const body = JSON.stringify({ sql, id, "max-rows": rows, session: inSession ? session : "" });
-    const result = await send(`${catalog.prefix}/tarn/sql`, { method: "POST", body });
-    session = result.session ?? session;
-    return result;
+    return await post(path, { ...request, id });
   } catch (error) {
-    if (error instanceof SessionEnded) session = "new";
     if (error instanceof Unanswered) cancel();
     throw error;
   } finally {
@@ -105,17 +144,41 @@ export async function run(sql, { rows = 1000, signal, inSession = false } = {}) 
   }
 }
 
-/** @param {string[]} levels */
-export function isMounted(levels) {
-  return (catalog["tarn.mounts"] ?? "").split(",").includes(levels[0]);
+/**
+ * @param {string} sql
+ * @param {{rows?: number, signal?: AbortSignal, inSession?: boolean}} options In the editor's session, settings,
+ *   temporary tables and a transaction last from one call to the next.
+ * @returns {Promise<Result>}
+ */
+export async function run(sql, { rows = 1000, signal, inSession = false } = {}) {
+  try {
+    const result = await cancellable("tarn/sql", { sql, "max-rows": rows, session: inSession ? session : "" }, signal);
+    if (inSession) session = result.session ?? session;
+    return result;
+  } catch (error) {
+    if (error instanceof SessionEnded && inSession) session = "new";
+    throw error;
+  }
+}
+
+/** It starts the queries with which the console draws its pages, so that they can be told apart in the statement log. */
+export const OWN_QUERY = "/* console */ ";
+
+/**
+ * @param {string} sql
+ * @param {AbortSignal} [signal]
+ */
+export function query(sql, signal) {
+  return run(OWN_QUERY + sql, { rows: 100_000, signal });
 }
 
 /**
- * A table's name in SQL, whatever characters it has.
- * @param {string[]} levels Those of its namespace.
- * @param {string} name
+ * A query's rows, each with its values under the names of their columns. NULL is the empty text.
+ * @param {string} sql
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Record<string, string>[]>}
  */
-export function sqlName(levels, name) {
-  const parts = isMounted(levels) ? [levels[0], levels.slice(1).join(".")] : ["lake", levels.join(".")];
-  return [...parts, name].map((part) => `"${part.replaceAll('"', '""')}"`).join(".");
+export async function records(sql, signal) {
+  const { columns, rows } = await query(sql, signal);
+  return rows.map((row) => Object.fromEntries(columns.map(({ name }, i) => [name, row[i] ?? ""])));
 }

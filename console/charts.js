@@ -1,59 +1,76 @@
-import { html, svg } from "./dom.js";
+import { html } from "./dom.js";
 import { brief, shortened } from "./format.js";
+import * as library from "./libraries.js";
 
 /** @typedef {{label: string, value: number, text: string}} Point */
 
-const WIDTH = 900;
-const HEIGHT = 280;
-const [LEFT, TOP, BOTTOM] = [52, 18, HEIGHT - 28];
+const { BarController, BarElement, CategoryScale, Chart, LinearScale, LineController, LineElement, PointElement } = library;
+Chart.register(BarController, BarElement, CategoryScale, LinearScale, LineController, LineElement, PointElement);
+Chart.register(library.Tooltip);
 
 /**
- * Round values that take in zero and all the points.
- * @param {Point[]} points
+ * A canvas cannot use the page's colours by name.
+ * @param {string} name
  */
-function ticksOf(points) {
-  const values = points.map((point) => point.value);
-  const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const rough = (high - low || 1) / 4;
-  const unit = 10 ** Math.floor(Math.log10(rough));
-  const fine = unit * ([1, 2, 5].find((factor) => factor * unit >= rough) ?? 10);
-  const step = values.every(Number.isInteger) ? Math.max(fine, 1) : fine;
-  const first = Math.floor(low / step);
-  return Array.from({ length: Math.max(Math.ceil(high / step) - first, 1) + 1 }, (_, i) => (first + i) * step);
+function colour(name) {
+  const probe = document.body.appendChild(html("i"));
+  probe.style.color = `var(--${name})`;
+  const { color } = getComputedStyle(probe);
+  probe.remove();
+  return color;
 }
+
+/** It draws while it is in the page. Its `points` are also its text, for those who cannot see it. */
+class ChartElement extends HTMLElement {
+  /** @type {Point[]} */
+  points = [];
+  /** @type {"bar" | "line"} */
+  shape = "bar";
+  /** @type {library.Chart | undefined} */
+  #chart;
+
+  #draw = () => {
+    this.#chart?.destroy();
+    const { points } = this;
+    const [accent, color, line] = ["accent", "faint", "line"].map(colour);
+    const canvas = html("canvas", {}, ...points.map(({ label, text }) => html("p", {}, `${label}: ${text}`)));
+    this.replaceChildren(canvas);
+    const values = { data: points.map(({ value }) => value), backgroundColor: accent, borderColor: accent };
+    const precision = values.data.every(Number.isInteger) ? 0 : undefined;
+    this.#chart = new Chart(canvas, {
+      type: this.shape,
+      data: { labels: points.map(({ label }) => shortened(label, 40)), datasets: [{ ...values, maxBarThickness: 72 }] },
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        plugins: { tooltip: { displayColors: false, callbacks: { label: ({ dataIndex }) => points[dataIndex].text } } },
+        scales: {
+          x: { grid: { display: false }, ticks: { color } },
+          y: { beginAtZero: true, grid: { color: line }, ticks: { color, precision, callback: (at) => brief(Number(at)) } },
+        },
+      },
+    });
+  };
+
+  connectedCallback() {
+    this.#draw();
+    addEventListener("themechange", this.#draw);
+  }
+
+  disconnectedCallback() {
+    this.#chart?.destroy();
+    removeEventListener("themechange", this.#draw);
+  }
+}
+customElements.define("tarn-chart", ChartElement);
 
 /**
  * @param {string} title
  * @param {Point[]} points Each is finite.
- * @param {string} shape `Bars` or `Line`.
+ * @param {"bar" | "line"} shape
  */
-export function chart(title, points, shape = "Bars") {
-  const ticks = ticksOf(points);
-  const y = (/** @type {number} */ value) =>
-    BOTTOM - ((value - ticks[0]) / (ticks[ticks.length - 1] - ticks[0])) * (BOTTOM - TOP);
-  const slot = (WIDTH - LEFT) / points.length;
-  const x = (/** @type {number} */ place) => LEFT + slot * (place + 0.5);
-  const figure = svg("svg", { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title });
-  for (const tick of ticks) {
-    figure.append(
-      svg("line", { x1: LEFT, x2: WIDTH, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: LEFT - 8, y: y(tick) + 4, "text-anchor": "end" }, brief(tick)),
-    );
-  }
-  if (shape === "Line") {
-    figure.append(svg("polyline", { points: points.map(({ value }, i) => `${x(i)},${y(value)}`).join(" ") }));
-  }
-  const labelEvery = Math.ceil(points.length / 12);
-  const width = Math.min(slot * 0.7, 72);
-  points.forEach(({ label, value, text }, i) => {
-    const tip = svg("title", {}, `${label}: ${text}`);
-    const box = { x: x(i) - width / 2, y: y(Math.max(value, 0)), width, height: Math.abs(y(value) - y(0)), rx: 3 };
-    figure.append(shape === "Line" ? svg("circle", { cx: x(i), cy: y(value), r: 3 }, tip) : svg("rect", box, tip));
-    if (i % labelEvery > 0) return;
-    const short = shortened(label, Math.floor((slot * labelEvery) / 6.5));
-    figure.append(svg("text", { x: x(i), y: HEIGHT - 8, "text-anchor": "middle" }, short));
-  });
-  return figure;
+export function chart(title, points, shape = "bar") {
+  return Object.assign(new ChartElement(), { points, shape, role: "img", ariaLabel: title });
 }
 
 /**

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { card, html, later, note, tabs } from "./dom.js";
+import { address, bar, card, heading, html, later, note, tabs } from "./dom.js";
 
 /** @typedef {{name: string, use: string, settings: string}} Client */
 
@@ -16,8 +16,9 @@ function settingsCard({ name, use, settings }) {
     copy.textContent = navigator.clipboard ? "Copied" : "Press Ctrl+C";
   };
   const copy = html("button", { click }, "Copy");
-  const hint = settings.includes("TOKEN") ? " Put a token in place of TOKEN." : "";
-  return card(name, html("div", { class: "bar" }, html("span", { class: "note grow" }, use + hint), copy), text);
+  const maker = html("a", { href: address("access", "Tokens") }, "Make a token");
+  const hint = settings.includes("YOUR_TOKEN") ? [" ", maker, " and put it in place of YOUR_TOKEN."] : [];
+  return card(name, bar(html("span", { class: "note grow" }, use, ...hint), copy), text);
 }
 
 /** @param {string[]} parts Those of its address. */
@@ -29,9 +30,9 @@ export function connectPage([, wanted]) {
     for (const each of clients) each.name = TITLES[each.name] ?? each.name.replace(/^./, (c) => c.toUpperCase());
     const client = clients.find(({ name }) => name === wanted) ?? clients[0];
     const names = clients.map(({ name }) => name);
-    const links = tabs("Clients", names, client.name, (name) => `#/connect/${encodeURIComponent(name)}`);
+    const links = tabs("Clients", names, client.name, (name) => address("connect", name));
     return html("div", {}, links, settingsCard(client));
   };
   const lead = note("Every client shares these tables, under the same grants.");
-  return [html("header", {}, html("h1", {}, "Connect")), lead, later(load)];
+  return [heading("Connect"), lead, later(load)];
 }

@@ -63,6 +63,60 @@ export function later(load) {
 }
 
 /**
+ * Content that is loaded again after three seconds, and then ever less often, since the server logs each request. It
+ * waits while the user is busy with it.
+ * @param {() => Promise<Node>} load
+ * @param {AbortSignal} signal Fires when the page is left.
+ */
+export function live(load, signal) {
+  let pause = 3000;
+  const again = async () => {
+    if (signal.aborted) return;
+    const content = !document.hidden && (await load().catch(failure));
+    const isInUse = holder.querySelector("button:focus, a:focus, :focus-visible") || document.querySelector("dialog");
+    if (content && !isInUse && !content.isEqualNode(holder.firstChild)) holder.replaceChildren(content);
+    setTimeout(again, (pause = Math.min(pause * 1.05, 60_000)));
+  };
+  const holder = later(() => load().finally(() => setTimeout(again, pause)));
+  return holder;
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} rest
+ */
+export function heading(title, ...rest) {
+  return html("header", {}, html("h1", {}, title), ...rest);
+}
+
+/**
+ * @param {string} label
+ * @param {() => unknown} click
+ */
+export function button(label, click) {
+  return html("button", { type: "button", click }, label);
+}
+
+/** @param {Child[]} children */
+export function bar(...children) {
+  return html("div", { class: "bar" }, ...children);
+}
+
+/** @param {[string, string][]} values Each has a label. */
+export function figures(values) {
+  const each = values.map(([label, value]) => html("div", {}, html("dt", {}, label), html("dd", {}, value)));
+  return html("dl", { class: "figures" }, ...each);
+}
+
+/**
+ * The address of one of the console's pages.
+ * @param {string[]} parts
+ */
+export function address(...parts) {
+  return `#/${parts.map(encodeURIComponent).join("/")}`;
+}
+
+/**
  * @param {string} title
  * @param {Child[]} children
  */

@@ -1,185 +1,160 @@
+// The page on which SQL is written and run. Its tabs share one session, so they run one statement at a time.
+
 import { run, Unanswered } from "./api.js";
-import { chart } from "./charts.js";
-import { failure, html, note } from "./dom.js";
-import { count, counted } from "./format.js";
-import { downloadCsv, grid } from "./grid.js";
+import { CodeEditor } from "./code_editor.js";
+import { address, bar, button, card, failure, heading, html, note } from "./dom.js";
+import { count } from "./format.js";
+import { ask, dialog, field } from "./forms.js";
+import { plan } from "./plan.js";
+import { chooseQuery, remember, save, stored } from "./queries.js";
+import { isOneQuery, MOST_ROWS, outcome } from "./results.js";
 
-/** @typedef {import("./api.js").Result} Result */
+/** @typedef {import("./queries.js").Query & {output: HTMLElement}} Tab */
 
-const MOST_POINTS = 500;
-const MOST_ROWS = 100_000;
 const LEFT_RUNNING =
   "The last SQL got no reply before this page was left, and was cancelled. What it had committed stays: see the table's History.";
+const KEYS = "Ctrl+Enter runs it all, or what is selected.";
 
-/** The page is kept, with its result, while others are looked at. @type {Node[] | undefined} */
+/** The page is kept, with its results, while others are looked at. @type {Node[] | undefined} */
 let page;
+/** @type {Tab[]} */
+let tabs = [];
+/** @type {Tab} */
+let current;
+/** @type {AbortController | undefined} */
+let running;
 
-const editor = html("textarea", {
-  "aria-label": "SQL",
-  spellcheck: "false",
-  rows: 6,
-  placeholder: "SELECT …\n\nCtrl+Enter runs it all, or what is selected.",
+const editor = new CodeEditor(execute, (text) => {
+  current.sql = text;
+  keep();
 });
-editor.addEventListener("input", () => sessionStorage.setItem("draft", editor.value));
+const strip = html("div", { class: "strip", role: "group", "aria-label": "Queries" });
+const output = html("div");
+const hint = html("span", { class: "note grow" }, KEYS);
+const limit = field("Most rows", [1000, 10_000, MOST_ROWS].map(count));
+const cancel = html("button", { hidden: true, click: () => running?.abort() }, "Cancel");
 
-const hint = html("span", { class: "note grow" }, "Ctrl+Enter");
-
-/**
- * Opens the editor with `sql`. What it had becomes a comment, so that it is neither lost nor run again.
- * @param {string} sql
- */
-export function startDraft(sql) {
-  const before = (sessionStorage.getItem("draft") ?? "").trim();
-  editor.value = (before && `${before.replaceAll(/^(?!--|$)/gm, "-- ")}\n\n`) + sql;
-  sessionStorage.setItem("draft", editor.value);
-  location.hash = "#/sql";
+function keep() {
+  const all = tabs.map((tab) => ({ name: tab.name, sql: tab.sql, isCurrent: tab === current }));
+  sessionStorage.setItem("queries", JSON.stringify(all));
 }
 
-/**
- * @param {string} label
- * @param {[string | number, string][]} choices Each has a value and a text.
- */
-function picker(label, choices) {
-  const options = choices.map(([value, text]) => html("option", { value }, text));
-  const select = html("select", { "aria-label": label }, ...options);
-  return { select, field: html("label", {}, label, select) };
+/** @param {Tab} tab */
+function select(tab) {
+  current = tab;
+  const buttons = tabs.map((each) => html("button", { "aria-pressed": String(each === tab), click: () => select(each) }, each.name));
+  strip.replaceChildren(...buttons, button("New tab", () => add({ name: "", sql: "" })), button("Close tab", close));
+  editor.show(tab.sql);
+  editor.focus();
+  output.replaceChildren(tab.output);
+  keep();
 }
 
-/**
- * A line shows a trend, so numbers and times go along it in their own order. Other labels keep the query's.
- * @param {import("./api.js").Row[]} rows
- * @param {number} place
- * @param {boolean} isNumber
- */
-function inOrder(rows, place, isNumber) {
-  if (isNumber) return [...rows].sort((a, b) => Number(a[place]) - Number(b[place]));
-  if (!rows.every((row) => /^\d/.test(row[place] ?? "0"))) return rows;
-  return [...rows].sort((a, b) => (a[place] ?? "").localeCompare(b[place] ?? "", "en", { numeric: true }));
+/** @param {import("./queries.js").Query} query */
+function add({ name, sql }) {
+  if (sql) tabs = tabs.filter((tab) => tab.sql.trim() || tab.output.hasChildNodes());
+  let number = 1;
+  while (tabs.some((tab) => tab.name === `Query ${number}`)) ++number;
+  tabs.push({ name: name || `Query ${number}`, sql, output: html("div") });
+  select(tabs[tabs.length - 1]);
 }
 
-/** @param {Result} result */
-function chartOf({ columns, rows }) {
-  const all = columns.map(({ name }, place) => /** @type {[number, string]} */ ([place, name]));
-  const numbers = all.filter(([place]) => columns[place].number);
-  if (numbers.length === 0) return note("A chart needs a column of numbers.");
-  const [across, up] = [picker("Across", all), picker("Up", numbers)];
-  const shape = picker("As", [
-    ["Bars", "Bars"],
-    ["Line", "Line"],
-  ]);
-  up.select.selectedIndex = numbers.length - 1;
-  if (/^(DATE|TIMESTAMP)/.test(columns[0].type)) shape.select.value = "Line";
-  const figure = html("div");
-  const draw = () => {
-    const [x, y] = [Number(across.select.value), Number(up.select.value)];
-    const points = (shape.select.value === "Line" ? inOrder(rows, x, columns[x].number) : rows)
-      .slice(0, MOST_POINTS)
-      .map((row) => ({ label: row[x] ?? "NULL", value: Number(row[y] ?? NaN), text: String(row[y]) }))
-      .filter(({ value }) => Number.isFinite(value));
-    figure.replaceChildren(chart(`${columns[y].name} by ${columns[x].name}`, points, shape.select.value));
-    if (points.length < rows.length) figure.append(note(`It shows ${count(points.length)} of the rows.`));
-  };
-  draw();
-  const controls = html("div", { class: "bar", change: draw }, across.field, up.field, shape.field);
-  return html("div", {}, controls, figure);
+function close() {
+  if (current.sql.trim()) remember(current.sql);
+  const place = tabs.indexOf(current);
+  tabs.splice(place, 1);
+  if (tabs.length === 0) add({ name: "", sql: "" });
+  else select(tabs[Math.max(place - 1, 0)]);
 }
 
-/**
- * Saves all the rows, or none. A result that was cut short is fetched again, if that changes nothing.
- * @param {string} sql
- * @param {Result} result
- */
-async function download(sql, result) {
-  const code = sql.replaceAll(/^--.*/gm, "").trim();
-  const isQuery = /^(select|from|with)\b[^;]*;?$/i.test(code) && !/\b(insert|update|delete|merge)\b/i.test(code);
-  const whole = result["cut-short"] && isQuery ? await run(sql, { rows: MOST_ROWS, inSession: true }) : result;
-  if (!whole["cut-short"]) return downloadCsv(whole);
-  throw new Error(
-    isQuery
-      ? `A file from here has at most ${count(MOST_ROWS)} rows and 32 MB. Add a LIMIT, or use Flight SQL.`
-      : "The file would have only some of the rows. Run the query on its own, and download that.",
-  );
-}
-
-/**
- * @param {string} sql
- * @param {Result} result
- * @param {number} seconds
- */
-function outcome(sql, result, seconds) {
-  const took = `${seconds.toFixed(2)} s`;
-  if (result.columns.length === 0) {
-    const what = result.changed === undefined ? "Done" : `${counted(result.changed, "row")} changed`;
-    return html("section", { class: "card", role: "status" }, `${what} in ${took}.`);
+/** @param {boolean} explains Whether to show the plan, with its timings, in place of the rows. */
+async function execute(explains = false) {
+  const [tab, chosen] = [current, editor.chosen()];
+  if (running || !chosen.sql.trim()) return;
+  if (explains && !isOneQuery(chosen.sql))
+    return tab.output.replaceChildren(failure("To time a plan it must be run, so select one query that changes nothing."));
+  const prefix = explains ? "EXPLAIN (ANALYZE, FORMAT json) " : "";
+  running = new AbortController();
+  cancel.hidden = false;
+  tab.output.ariaBusy = "true";
+  tab.output.replaceChildren(note("Running…"));
+  editor.mark(chosen);
+  remember(chosen.sql);
+  sessionStorage.setItem("running", "yes");
+  const began = performance.now();
+  try {
+    const rows = Number(limit.input.value.replaceAll(",", ""));
+    const result = await run(prefix + chosen.sql, { rows, signal: running.signal, inSession: true });
+    sessionStorage.removeItem("running");
+    hint.textContent = result["in-transaction"] ? "A transaction is open. Run COMMIT or ROLLBACK." : KEYS;
+    const seconds = (performance.now() - began) / 1000;
+    tab.output.replaceChildren(explains ? card("Plan", plan(String(result.rows[0][1]))) : outcome(chosen.sql, result, seconds));
+  } catch (error) {
+    const { message, position = 0 } = /** @type {import("./api.js").Refused} */ (error);
+    if (!(error instanceof Unanswered)) sessionStorage.removeItem("running");
+    const line = editor.mark(chosen, { message, position: Math.max(position - prefix.length, 0) });
+    tab.output.replaceChildren(failure(line ? `Line ${line}: ${message.replace(/\n\nLINE [^]*\^/, "")}` : message));
   }
-  const view = html("div");
-  const switches = Object.entries({ Table: grid, Chart: chartOf }).map(([name, draw]) => {
-    const click = () => {
-      for (const other of switches) other.ariaPressed = String(other.textContent === name);
-      view.replaceChildren(draw(result));
-    };
-    return html("button", { click }, name);
+  if (/\b(create|drop|alter|commit)\b/i.test(chosen.sql)) dispatchEvent(new Event("catalogchange"));
+  running = undefined;
+  cancel.hidden = true;
+  tab.output.ariaBusy = null;
+}
+
+function saveCurrent() {
+  ask("Save", { Name: current.name }, ({ Name }) => {
+    if (!Name.trim()) throw new Error("Give it a name.");
+    save((current.name = Name), current.sql);
+    select(current);
   });
-  switches[0].click();
-  const size = `${result["cut-short"] ? "Only the first " : ""}${counted(result.rows.length, "row")} in ${took}`;
-  const bar = html(
-    "div",
-    { class: "bar" },
-    html("span", { class: "switch" }, ...switches),
-    html("span", { class: result["cut-short"] ? "warning grow" : "note grow", role: "status" }, size),
-    html("button", { click: () => download(sql, result).catch((error) => view.prepend(failure(error))) }, "Download CSV"),
-  );
-  return html("section", { class: "card" }, bar, view);
+}
+
+function showLink() {
+  const link = html("pre", { tabindex: 0 }, new URL(address("sql", current.sql), location.href).href);
+  dialog("A link to this query", note("It opens the query without running it."), link);
+  getSelection()?.selectAllChildren(link);
 }
 
 function build() {
-  /** @type {AbortController | undefined} */
-  let running;
-  editor.value = sessionStorage.getItem("draft") ?? "";
-  const left = sessionStorage.getItem("running") && failure(LEFT_RUNNING);
+  const kept = stored(sessionStorage, "queries");
+  tabs = kept.map(({ name, sql }) => ({ name, sql, output: html("div") }));
+  if (tabs.length === 0) add({ name: "", sql: "" });
+  else select(tabs[kept.findIndex((query) => "isCurrent" in query && query.isCurrent)]);
+  if (sessionStorage.getItem("running")) current.output.append(failure(LEFT_RUNNING));
   sessionStorage.removeItem("running");
-  const output = html("div", {}, left);
-  const limit = picker(
-    "Most rows",
-    [1000, 10_000, MOST_ROWS].map((rows) => [rows, count(rows)]),
-  );
-  const start = async () => {
-    const sql = editor.value.slice(editor.selectionStart, editor.selectionEnd).trim() || editor.value.trim();
-    if (running || !sql) return;
-    running = new AbortController();
-    button.textContent = "Cancel";
-    output.ariaBusy = "true";
-    output.replaceChildren(note("Running…"));
-    const began = performance.now();
-    sessionStorage.setItem("running", "yes");
-    let isAnswered = true;
-    const options = { rows: Number(limit.select.value), signal: running.signal, inSession: true };
-    const shown = await run(sql, options).then(
-      (result) => {
-        hint.textContent = result["in-transaction"] ? "A transaction is open. Run COMMIT or ROLLBACK." : "Ctrl+Enter";
-        return outcome(sql, result, (performance.now() - began) / 1000);
-      },
-      (error) => {
-        isAnswered = !(error instanceof Unanswered);
-        return failure(error);
-      },
-    );
-    if (isAnswered) sessionStorage.removeItem("running");
-    output.replaceChildren(shown);
-    if (/\b(create|drop|rename|commit)\b/i.test(sql)) dispatchEvent(new Event("catalogchange"));
-    running = undefined;
-    button.textContent = "Run";
-    output.ariaBusy = null;
-  };
-  const button = html("button", { class: "primary", click: () => (running ? running.abort() : start()) }, "Run");
-  editor.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) start();
-    if (event.key === "Escape") running?.abort();
+  addEventListener("keydown", (event) => {
+    const isTaken = event.defaultPrevented || document.querySelector("dialog");
+    if (event.key === "Escape" && output.isConnected && !isTaken) running?.abort();
   });
-  const bar = html("div", { class: "bar" }, button, hint, limit.field);
-  return [html("header", {}, html("h1", {}, "SQL")), html("section", { class: "card editor" }, editor, bar), output];
+  const library = bar(
+    button("Save", saveCurrent),
+    button("Saved", () => chooseQuery(true, add)),
+    button("History", () => chooseQuery(false, add)),
+    button("Link", showLink),
+  );
+  const start = html("button", { class: "primary", click: () => execute() }, "Run");
+  const controls = bar(start, button("Plan", () => execute(true)), cancel, hint, limit.element);
+  return [heading("SQL", library), html("section", { class: "card" }, strip, editor.element, controls), output];
 }
 
-export function editorPage() {
-  return (page ??= build());
+/**
+ * Opens a query in a tab of its own.
+ * @param {string} sql
+ */
+export function openQuery(sql, runs = false) {
+  page ??= build();
+  add({ name: "", sql });
+  location.hash = address("sql");
+  if (runs) execute();
+}
+
+/** @param {string[]} parts Those of its address. The text of a link is shown, and never run. */
+export function editorPage([, linked]) {
+  page ??= build();
+  if (linked) {
+    history.replaceState(null, "", address("sql"));
+    add({ name: "From a link", sql: linked.replaceAll(/\r\n?/g, "\n") });
+  }
+  queueMicrotask(() => editor.focus());
+  return page;
 }

@@ -1,6 +1,7 @@
 // The catalog's names, fetched in pages. No table is loaded.
 
-import { get, isMounted } from "./api.js";
+import { get } from "./api.js";
+import { isMounted } from "./sql.js";
 
 /** @typedef {"schema" | "table" | "view"} Kind */
 
@@ -27,6 +28,14 @@ export class Entry {
     this.parent = parent;
     this.levels = parent && kind === "schema" ? [...parent.levels, name] : (parent?.levels ?? []);
     this.path = parent?.path ? `${parent.path}.${name.toLowerCase()}` : name.toLowerCase();
+  }
+
+  /**
+   * All that has been loaded under it.
+   * @returns {Entry[]}
+   */
+  descendants() {
+    return this.children.flatMap((child) => (child.kind === "schema" ? [child, ...child.descendants()] : child));
   }
 
   /** @param {() => void} onPage */
@@ -62,6 +71,8 @@ export class Entry {
       for (let token = ""; token !== null; ) {
         const page = await get(`${path}pageToken=${token}`);
         for (const item of page.namespaces ?? page.identifiers) {
+          // A materialized view is shown as its table.
+          if (kind === "view" && item.name.endsWith("$definition")) continue;
           this.children.push(new Entry(kind, item.name ?? item.at(-1), this));
         }
         token = page["next-page-token"];
@@ -70,3 +81,6 @@ export class Entry {
     }
   }
 }
+
+/** What the tree last loaded, which also serves to complete names. */
+export const names = { root: new Entry("schema", ""), loaded: Promise.resolve() };

@@ -1,27 +1,17 @@
 // What each tab of a table's page shows. All of it comes from SQL, run as the viewer.
 
+import { readersOf } from "./access_grants.js";
 import { chart, meters } from "./charts.js";
 import { card, later, note } from "./dom.js";
 import { bytes, count, counted } from "./format.js";
 import { grid } from "./grid.js";
-import { timeline } from "./timeline.js";
+import { utc } from "./sql.js";
+import { schema } from "./table_definition.js";
+import { history } from "./table_history.js";
 
-/**
- * @typedef {object} Subject
- * @property {(suffix?: string) => string} name In SQL, of itself or one of its metadata tables.
- * @property {(sql: string) => Promise<import("./api.js").Result>} run
- */
+/** @typedef {import("./table_page.js").Subject} Subject */
 
-const MOST_SNAPSHOTS = 200;
 const MOST_PARTITIONS = 24;
-
-/**
- * @param {string} column
- * @returns {string} SQL
- */
-export function utc(column) {
-  return `strftime(${column} AT TIME ZONE 'UTC', '%Y-%m-%d %H:%M:%S.%g UTC')`;
-}
 
 /**
  * @param {Subject} table
@@ -35,64 +25,8 @@ function rowsCard({ run }, title, sql, none) {
 }
 
 /** @param {Subject} table */
-function schema(table) {
-  // Someone under a row filter or mask sees only names and types.
-  const extended = table.run(`DESCRIBE EXTENDED ${table.name()}`).then(
-    ({ rows }) => rows,
-    () => [],
-  );
-  const headed = (/** @type {string[]} */ ...names) => names.map((name) => ({ name, type: "", number: false }));
-  const columns = later(async () => {
-    const [{ rows }, more] = await Promise.all([table.run(`DESCRIBE ${table.name()}`), extended]);
-    return grid({
-      columns: headed("Column", "Type", "Required", "Comment"),
-      rows: rows.map(([name, type, nullable], i) => [name, type, nullable === "NO" ? "yes" : "", more[i]?.[2] ?? ""]),
-    });
-  });
-  const details = later(async () => {
-    const all = await extended;
-    const rows = all.filter(([key, value]) => key?.startsWith("# ") && value);
-    const named = rows.map(([key, value]) => [String(key).slice(2), value]);
-    return grid({ columns: headed("Property", "Value"), rows: named }, "None that you may see.");
-  });
-  return [card("Columns", columns), card("Layout and properties", details)];
-}
-
-/** @param {Subject} table */
 function preview(table) {
   return [rowsCard(table, "The first 100 rows", `FROM ${table.name()} LIMIT 100`, "It has no rows.")];
-}
-
-/** @param {import("./api.js").Row} counts */
-function changeOf([added, removed, deletes]) {
-  const parts = [Number(added) > 0 && `+${counted(added, "row")}`];
-  const gone = Number(removed) + Number(deletes);
-  return [...parts, gone > 0 && `−${counted(gone, "row")}`].filter(Boolean).join(", ");
-}
-
-/** @param {Subject} table */
-function history({ name, run }) {
-  const draw = async () => {
-    const [snapshots, refs] = await Promise.all([
-      run(`SELECT snapshot_id, parent_id, ${utc("committed_at")}, operation, summary['added-records'],
-        summary['deleted-records'], coalesce(summary['added-position-deletes']::BIGINT, 0)
-          - coalesce(summary['removed-position-deletes']::BIGINT, 0)
-        FROM ${name("$snapshots")} ORDER BY committed_at DESC LIMIT ${MOST_SNAPSHOTS}`),
-      run(`SELECT name, type, snapshot_id FROM ${name("$refs")}`),
-    ]);
-    if (snapshots.rows.length === 0) return note("Nothing has been written to it yet.");
-    return timeline(
-      snapshots.rows.map(([id, parent, time, operation, ...counts]) => ({
-        id: String(id),
-        parent,
-        time: String(time),
-        operation: operation ?? "",
-        change: operation === "replace" ? "same rows, new files" : changeOf(counts),
-      })),
-      refs.rows.map(([ref, type, id]) => ({ name: String(ref), isTag: type === "TAG", snapshot: String(id) })),
-    );
-  };
-  return [card(`Snapshots, the latest ${MOST_SNAPSHOTS} at most`, later(draw))];
 }
 
 /**
@@ -162,17 +96,20 @@ function health(table) {
 }
 
 /** @param {Subject} table */
-function grants(table) {
-  const rules = async () => {
-    const all = await table.run("SHOW RULES ON " + table.name()).catch(() => null);
-    if (!all) return note("Only its owners can see them.");
-    return grid({ columns: all.columns.slice(2), rows: all.rows.map((row) => row.slice(2)) }, "It has none.");
-  };
-  return [
-    rowsCard(table, "Grants", `SHOW GRANTS ON ${table.name()}`, "None that you may see."),
-    card("Row filters and masks", later(rules)),
-  ];
+function profile(table) {
+  const sql = `SELECT column_name AS "Column", null_percentage AS "NULL, %", approx_unique AS "Distinct, about", min AS "Least",
+    q50 AS "Median, about", max AS "Greatest", coalesce(round(try_cast(avg AS DOUBLE), 3)::VARCHAR, avg) AS "Mean"
+    FROM (SUMMARIZE ${table.name()})`;
+  return [rowsCard(table, "The values of each column, from all the rows", sql)];
 }
 
 /** @type {Record<string, (table: Subject) => Node[]>} */
-export const TABS = { Schema: schema, Preview: preview, History: history, Files: files, Health: health, Grants: grants };
+export const TABS = {
+  Schema: schema,
+  Preview: preview,
+  Profile: profile,
+  History: history,
+  Files: files,
+  Health: health,
+  Grants: readersOf,
+};

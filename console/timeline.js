@@ -30,8 +30,9 @@ function lanesOf(snapshots, refs) {
 /**
  * @param {Snapshot[]} snapshots
  * @param {Ref[]} refs
+ * @param {(snapshot: Snapshot) => Node[]} actionsOf
  */
-export function timeline(snapshots, refs) {
+export function timeline(snapshots, refs, actionsOf) {
   const lanes = lanesOf(snapshots, refs);
   const places = new Map(
     snapshots.map(({ id }, row) => [id, { x: LANE_WIDTH * ((lanes.get(id) ?? 0) + 0.5), y: ROW_HEIGHT * (row + 0.5) }]),
@@ -48,12 +49,14 @@ export function timeline(snapshots, refs) {
     }
     graph.append(svg("circle", { class: lane, cx: from.x, cy: from.y, r: 5 }));
   }
-  const items = snapshots.map(({ id, time, operation, change }) => {
+  const items = snapshots.map((snapshot) => {
+    const { id, time, operation, change } = snapshot;
     const badges = refs
       .filter((ref) => ref.snapshot === id)
       .map(({ name, isTag }) => html("span", { class: isTag ? "badge tag" : "badge" }, isTag ? `tag ${name}` : name));
     const summary = html("span", { class: "change" }, change);
-    return html("li", {}, html("b", {}, operation), summary, ...badges, html("code", {}, id), html("time", {}, time));
+    const more = [html("time", { title: `Snapshot ${id}` }, time), html("span", {}, ...actionsOf(snapshot))];
+    return html("li", {}, html("b", {}, operation), summary, ...badges, ...more);
   });
   return html("div", { class: "timeline" }, graph, html("ol", {}, ...items));
 }

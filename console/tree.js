@@ -2,13 +2,12 @@
 
 import { html } from "./dom.js";
 import { counted } from "./format.js";
-import { Entry } from "./listing.js";
-import { tableAddress } from "./table_page.js";
+import { Entry, names } from "./listing.js";
+import { tableAddress } from "./table_link.js";
 
 const ROW_HEIGHT = 28;
 
 export class Tree {
-  #root = new Entry("schema", "");
   /** @type {Entry[]} */
   #rows = [];
   #active = 0;
@@ -22,7 +21,10 @@ export class Tree {
     "aria-keyshortcuts": "/",
     input: () => {
       this.#list();
-      this.#moveTo(this.#rows.findIndex((entry) => !this.#search.value || entry.kind !== "schema"));
+      const wanted = this.#search.value.trim().toLowerCase();
+      const isTable = (/** @type {Entry} */ entry) => entry.kind !== "schema";
+      const exact = this.#rows.findIndex((entry) => isTable(entry) && `.${entry.path}`.endsWith(`.${wanted}`));
+      this.#moveTo(!wanted ? 0 : exact >= 0 ? exact : this.#rows.findIndex(isTable));
     },
     keydown: (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "ArrowDown") this.#view.focus();
@@ -39,7 +41,7 @@ export class Tree {
 
   element = html(
     "aside",
-    {},
+    { "aria-label": "Tables" },
     this.#search,
     this.#view,
     html("footer", {}, this.#status, html("button", { class: "quiet", click: () => this.reload() }, "Reload")),
@@ -56,12 +58,13 @@ export class Tree {
 
   async reload() {
     const open = new Set(this.#rows.filter((entry) => entry.isOpen).map((entry) => entry.path));
-    const root = (this.#root = new Entry("schema", ""));
+    const root = (names.root = new Entry("schema", ""));
     this.#isLoading = true;
+    names.loaded = root.loadAll(this.#onPage);
     await root.load(this.#onPage);
     const few = 8;
     for (const schema of root.children) schema.isOpen = open.has(schema.path);
-    await root.loadAll(this.#onPage);
+    await names.loaded;
     for (const schema of root.children) {
       if (schema.isOpen) schema.load(this.#onPage);
       else if (open.size === 0 && root.children.length <= few) schema.isOpen = schema.children.length > 0;
@@ -92,8 +95,8 @@ export class Tree {
       if (matches && entry.kind !== "schema") ++tables;
       if (!matches && this.#rows.length === place + 1) this.#rows.pop();
     };
-    for (const schema of this.#root.children) visit(schema, true);
-    this.#status.textContent = this.#root.failure || counted(tables, "table") + (this.#isLoading ? " so far…" : "");
+    for (const schema of names.root.children) visit(schema, true);
+    this.#status.textContent = names.root.failure || counted(tables, "table") + (this.#isLoading ? " so far…" : "");
     this.#canvas.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
     this.#draw();
   }

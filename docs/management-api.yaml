@@ -33,7 +33,7 @@ paths:
         default: { $ref: "#/components/responses/Error" }
   /access/tokens:
     post:
-      summary: Issues a bearer token or an OAuth2 client. For administrators
+      summary: Issues a bearer token or an OAuth2 client. Only administrators may for others, or for over 90 days
       requestBody:
         required: true
         content:

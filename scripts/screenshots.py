@@ -1,4 +1,4 @@
-"""Saves a picture of each page of the console, light and dark, in the folder that its argument names."""
+"""Saves a picture of each page of the console, light, dark and narrow, in the folder that its argument names."""
 
 import sys
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from harness.browser import settle, start_browser
+from harness.browser import run, settle, sign_in, start_browser
 from harness.paths import ROOT
 from harness.rest import RestServer, serve
 from harness.tarn import Tarn
@@ -20,6 +20,9 @@ CHANGES = """
     CREATE TABLE shop.customers AS SELECT DISTINCT email FROM shop.orders;
     CREATE TABLE shop.returns AS FROM shop.orders LIMIT 100;
     CREATE VIEW shop.large_orders AS FROM shop.orders WHERE total > 190;
+    CREATE MATERIALIZED VIEW shop.daily WITH (target_lag = '1 minute') AS
+      SELECT placed_at::DATE AS day, region, sum(total) AS revenue FROM shop.orders GROUP BY ALL;
+    CREATE MATERIALIZED VIEW shop.best_days AS FROM shop.daily WHERE revenue > 100000;
     CREATE SCHEMA web; CREATE TABLE web.clicks (id BIGINT); CREATE TABLE web.sessions (id BIGINT);
     CREATE GROUP analysts; GRANT SELECT ON SCHEMA shop TO GROUP analysts;
     CREATE ROW FILTER only_eu ON shop.orders FOR GROUP analysts USING (region = 'eu');
@@ -30,11 +33,15 @@ FROM shop.orders
 WHERE region IN ('eu', 'us')
 GROUP BY ALL
 ORDER BY month"""
+TARGETS = b"from;region;target\n01/02/2026;eu;1200\n01/03/2026;us;900\n"
 ADDRESSES = {
     **{
         tab.lower(): f"table/shop/orders/{tab}" for tab in ("Schema", "Preview", "History", "Files", "Health", "Grants")
     },
+    **{page: page for page in ("overview", "pipelines", "activity")},
+    "access": "access/Principals",
     "connect": "connect/Spark",
+    "upload": "upload",
 }
 
 
@@ -45,26 +52,35 @@ def visit(page: Page, server: RestServer, prefix: str) -> None:
 
     page.goto(server.url)
     save("sign-in")
-    page.get_by_label("Token").fill(server.token)
-    page.keyboard.press("Enter")
-    page.get_by_role("textbox", name="SQL").fill(REPORT)
-    page.keyboard.press("Control+Enter")
+    sign_in(page, server)
+    run(page, REPORT)
     save("sql")
     page.get_by_role("button", name="Chart").click()
     save("chart")
+    page.get_by_role("button", name="Plan").click()
+    save("plan")
     for name, address in ADDRESSES.items():
         page.goto(f"{server.url}/#/{address}")
         save(name)
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "Targets.csv", "mimeType": "text/csv", "buffer": TARGETS}
+    )
+    save("upload-question")
+    page.get_by_role("button", name="The day comes first").click()
+    save("upload-columns")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, start_browser() as browser:
         tarn = Tarn(Path(folder))
         tarn.sql((ROOT / "examples/tour.sql").read_text(), CHANGES)
+        (tarn.folder / "clicks.jsonl").write_text('{"id": 1}\n{"id": "two"}\n')
+        tarn.ingest("web.clicks", "clicks.jsonl", "--name", "clickstream", "--dead-letter", "web.rejected")
         with serve(tarn, "--auth") as server:
-            for theme in ("light", "dark"):
-                page = browser.new_page(viewport={"width": 1280, "height": 800}, color_scheme=theme)
-                visit(page, server, f"{sys.argv[1]}/{theme}")
+            for is_dark, width in ((False, 1280), (True, 1280), (False, 390)):
+                page = browser.new_page(viewport={"width": width, "height": 800})
+                page.emulate_media(color_scheme="dark" if is_dark else "light")
+                visit(page, server, f"{sys.argv[1]}/{'dark' if is_dark else 'light'}-{width}")
 
 
 if __name__ == "__main__":

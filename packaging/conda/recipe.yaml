@@ -15,6 +15,7 @@ build:
     - >-
       env -u PIP_NO_INDEX -u PIP_NO_BUILD_ISOLATION -u PIP_NO_DEPENDENCIES TARN_TOOLCHAIN=$BUILD_PREFIX
       scripts/install duckdb $SRC_DIR/build/duckdb
+    - scripts/bundle-console $SRC_DIR/build/console
     - >-
       cmake -S . -B build/conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release
       -DCMAKE_CXX_FLAGS_RELEASE="${{ env.get("TARN_OPTIMISE", default="-O2") }} -DNDEBUG"
@@ -28,6 +29,7 @@ requirements:
     - sysroot_linux-64
     - cmake 4.*
     - ninja
+    - nodejs 22.*
     - python 3.12.*
     - pip
   host:

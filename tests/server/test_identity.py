@@ -2,12 +2,15 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import jwt
 import pytest
+from playwright.sync_api import expect
 
+from harness.browser import PROGRAMS, open_page, open_tab, start_browser
 from harness.identity import AUDIENCE, start_issuer, start_keycloak
 from harness.rest import serve
 from harness.tarn import Tarn
@@ -33,7 +36,8 @@ def status(server, token):
     return server.bearing(token).send("GET", TABLE).status
 
 
-def test_keycloak(tarn):
+@pytest.fixture(scope="module")
+def keycloak(tmp_path_factory):
     mappers = [
         {
             "name": "groups",
@@ -47,12 +51,16 @@ def test_keycloak(tarn):
         },
     ]
     for mapper in mappers:
-        mapper.update(protocol="openid-connect", config=mapper["config"] | {"access.token.claim": "true"})
+        mapper.update(
+            protocol="openid-connect",
+            config=mapper["config"] | {"access.token.claim": "true", "id.token.claim": "true"},
+        )
     people = [
         {
             "username": name,
             "enabled": True,
             "groups": groups,
+            "realmRoles": ["offline_access"],
             "email": f"{name}@example.test",
             "firstName": name,
             "lastName": name,
@@ -67,6 +75,13 @@ def test_keycloak(tarn):
         "serviceAccountsEnabled": True,
         "protocolMappers": mappers,
     }
+    public = {
+        "clientId": "console",
+        "publicClient": True,
+        "redirectUris": ["*"],
+        "attributes": {"pkce.code.challenge.method": "S256", "access.token.lifespan": "10"},
+        "protocolMappers": mappers[:1],
+    }
     robot = {
         "username": "service-account-engine",
         "enabled": True,
@@ -78,14 +93,17 @@ def test_keycloak(tarn):
         "enabled": True,
         "groups": [{"name": "analysts"}],
         "users": [*people, robot],
-        "clients": [client],
+        "clients": [client, public],
+        "revokeRefreshToken": True,
     }
+    with start_keycloak(tmp_path_factory.mktemp("keycloak"), realm) as url:
+        yield url
+
+
+def test_keycloak(tarn, keycloak):
     tarn.sql(SETUP)
-    with (
-        start_keycloak(tarn.folder / "keycloak", realm) as url,
-        serve(tarn, "--auth", "--oidc-issuer", url, "--oidc-audience", AUDIENCE) as server,
-    ):
-        token_url = f"{url}/protocol/openid-connect/token"
+    with serve(tarn, "--auth", "--oidc-issuer", keycloak, "--oidc-audience", AUDIENCE) as server:
+        token_url = f"{keycloak}/protocol/openid-connect/token"
 
         def token(name):
             form = {
@@ -110,6 +128,71 @@ def test_keycloak(tarn):
             "profile",
         )
         assert Tarn(tarn.folder, options).value("FROM t") == 7
+
+
+def enter_password(page):
+    page.locator("#username").fill("alice")
+    page.locator("#password").fill("pw")
+    page.keyboard.press("Enter")
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_people_sign_in_with_keycloak(tarn, keycloak, name):
+    if not PROGRAMS[name]:
+        pytest.skip(f"there is no {name} on PATH")
+    tarn.sql(SETUP)
+    with (
+        serve(tarn, "--auth", "--oidc-issuer", keycloak, "--oidc-client", "console") as server,
+        start_browser(name) as browser,
+        open_page(browser) as page,
+    ):
+        page.goto(f"{server.url}/?code=planted&state=unknown")
+        expect(page.get_by_role("alert")).to_contain_text("did not start in this tab")
+        page.goto(f"{server.url}/#/table/main/t/Preview")
+        page.get_by_role("button", name="Sign in with").click()
+        enter_password(page)
+        expect(page.get_by_role("cell")).to_have_text("7")
+        first = page.evaluate("sessionStorage.token")
+
+        person = Tarn(tarn.folder, ("--catalog", server.url), variables={"XDG_CONFIG_HOME": str(tarn.folder / "home")})
+        with person.start("login") as login:
+            try:
+                login.stderr.readline()
+                other = browser.new_page()
+                other.goto(login.stderr.readline())
+                enter_password(other)
+                assert "now run as USER alice" in login.communicate(timeout=60)[1]
+                other.close()
+            finally:
+                login.kill()
+        assert (tarn.folder / "home/tarn/logins").stat().st_mode & 0o077 == 0
+        # Both tokens run out, and are renewed.
+        time.sleep(11)
+        with ThreadPoolExecutor() as pool:
+            assert list(pool.map(person.value, ["FROM t"] * 3)) == [7] * 3
+        expect(open_tab(page, "Schema")).to_contain_text("INTEGER")
+        assert page.evaluate("sessionStorage.token") != first
+        person.run("logout")
+        assert "token" in person.attempt("sql", "-c", "FROM t").stderr
+    assert first not in server.log.read_text()
+
+
+def test_ones_own_token_has_no_more_rights_or_life(admin, issuer, tarn):
+    tarn.sql("CREATE MASK m ON t (id) FOR GROUP analysts USING (0)")
+    alice = admin.bearing(issuer.token("alice", groups=["analysts"]))
+    own = admin.bearing(alice.issue("alice", seconds=600))
+    assert own.call("POST", "tarn/sql", {"sql": "FROM t"})["rows"] == [["0"]]
+    own.issue("alice", seconds=86_400)
+    assert max(row[-1] for row in own.call("GET", "access/tokens")["rows"]) < time.strftime(
+        "%F %T", time.gmtime(time.time() + 700)
+    )
+    crowded = admin.bearing(issuer.token("bob", hasgroups=True))
+    for caller, request in [
+        (alice, {"principal": "admin"}),
+        (alice, {"principal": "alice", "seconds": 91 * 86_400}),
+        (crowded, {"principal": "bob"}),
+    ]:
+        assert caller.send("POST", "access/tokens", request).status == 403
 
 
 def test_claims(admin, issuer):

@@ -12,7 +12,7 @@ from harness.paths import ROOT
 from harness.rest import SCHEMA, serve, set_properties
 from harness.tarn import Tarn
 
-PUBLIC = {"GET /health", "GET /ready", "POST /v1/oauth/tokens"}
+PUBLIC = {"GET /health", "GET /ready", "POST /v1/oauth/tokens", "GET /v1/oauth/providers"}
 PRIVILEGES = {"SELECT", "MODIFY", "ALTER", "DROP", "CREATE"}
 ADMIN = [("OWNERSHIP", "catalog")]
 N, T, V = "namespaces/{namespace}", "namespaces/{namespace}/tables/{table}", "namespaces/{namespace}/views/{view}"
@@ -119,6 +119,8 @@ def cases(space):
         "POST tarn/sql": [([], {"sql": "SELECT 1"})],
         "DELETE tarn/sql/{id}": anyone,
         "GET tarn/connections": anyone,
+        "POST tarn/uploads": [([], {"size": 0})],
+        **dict.fromkeys(["POST tarn/uploads/{id}", "POST tarn/uploads/{id}/load", "DELETE tarn/uploads/{id}"], anyone),
         "POST tarn/location": one("CREATE", "schema", name("u")),
         "POST tarn/commit": [
             *changes("changes", action="change-table"),

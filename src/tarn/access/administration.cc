@@ -28,6 +28,15 @@ bool HasAdministrator(Database& database) {
               .empty();
 }
 
+/// Keeps the tokens that people make for themselves from piling up.
+void MakeRoomForToken(Database& database, const Principal& principal, int64_t now_ms) {
+  constexpr size_t kMostTokens = 100;
+  database.Run("DELETE FROM tokens WHERE principal_id = $1 AND expires_at_ms <= $2", principal.id, now_ms);
+  if (database.Column("SELECT id FROM tokens WHERE principal_id = $1 AND id = root_id", principal.id).size() >=
+      kMostTokens)
+    throw Error(ErrorKind::kInvalidInput, "you have {} tokens, which is the limit; revoke one first", kMostTokens);
+}
+
 void SetIdentity(Database& database, Principal user, const AccessChange& change) {
   if (user.kind != PrincipalKind::kUser || change.issuer.empty() || change.subject.empty() ||
       !IsValidUtf8(change.issuer + change.subject))
@@ -78,7 +87,12 @@ class LocalAdministration final : public Administration {
   }
 
   IssuedToken Issue(const TokenRequest& request) override {
-    caller_.RequireAdministrator("issue tokens");
+    if (!EqualsIgnoringCase(request.principal, caller_.self().name))
+      caller_.RequireAdministrator("issue others' tokens");
+    if (request.life > kDefaultTokenLife) caller_.RequireAdministrator("issue a token for over 90 days");
+    // The token would not be under the rules that stand in for those groups.
+    if (caller_.has_unknown_groups())
+      caller_.RequireAdministrator("issue a token for someone whose groups are not known");
     if (request.life.count() <= 0 || request.life > kLongestTokenLife)
       throw Error(ErrorKind::kInvalidInput, "a token lasts from one second to 100 years");
     StoredToken token{.kind = request.is_client ? TokenKind::kClient : TokenKind::kBearer,
@@ -87,6 +101,8 @@ class LocalAdministration final : public Administration {
     catalog_.writes().Run([&](Database& database) {
       const auto service = directory::Find(database, {PrincipalKind::kService, request.principal});
       token.principal = service ? *service : directory::Require(database, {PrincipalKind::kUser, request.principal});
+      if (!caller_.is_administrator())
+        MakeRoomForToken(database, token.principal = caller_.self(), environment_.clock.NowMs());
       secret = tokens::Issue(database, environment_, token);
       Audit(database, "issue-token", token.principal.name, token.id);
     });

@@ -57,6 +57,7 @@ Caller::Caller(Database& database, Principal self, std::span<const Principal> cl
 }
 
 void Caller::AddRulesOfAllGroups(Database& database) {
+  has_unknown_groups_ = true;
   AddRules(
       database.Run("SELECT table_id, r.name, column_name, expression, schema_id FROM rules r JOIN principals p ON p.id "
                    "= principal_id WHERE is_group = 1"));

@@ -39,6 +39,7 @@ class Caller {
 
   /// Puts the caller under the rules of every group, for when its groups are not known.
   void AddRulesOfAllGroups(Database& database);
+  [[nodiscard]] bool has_unknown_groups() const { return has_unknown_groups_; }
 
   /// An administrator with no stored principal: the user of an embedded catalog, or of a server with no authentication.
   [[nodiscard]] static const Caller& Unchecked();
@@ -94,6 +95,7 @@ class Caller {
   std::unordered_map<std::string, Privileges> grants_;
   std::unordered_map<std::string, std::vector<RowRule>> rules_;  ///< By table id.
   bool is_administrator_ = false;
+  bool has_unknown_groups_ = false;
 };
 
 /// Whether a grant of `held` implies `wanted`.

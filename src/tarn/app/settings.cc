@@ -55,6 +55,7 @@ RestOptions Settings::Rest() const {
   RestOptions options = rest;
   options.uri = catalog;
   options.warehouse = warehouse;
+  options.uses_login = true;
   return options;
 }
 

@@ -67,6 +67,7 @@ int Run(int argc, char** argv) {
   tarn::AddCompactCommand(app, action);
   tarn::AddMaintenanceCommands(app, action);
   tarn::AddServeCommand(app, action);
+  tarn::AddLoginCommands(app, action);
   tarn::AddConnectCommand(app, action);
   tarn::AddCatalogCommand(app, action);
   tarn::AddAccessCommand(app, action);

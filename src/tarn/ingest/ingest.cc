@@ -44,7 +44,9 @@ class Ingester {
     StatementLog::Entry entry(
         session_.statements(),
         {.text = "tarn ingest " + request_.load.Describe(),
-         .ingest = IngestProgress{request_.name.empty() ? table.ToString() : request_.name, table}},
+         .ingest = IngestProgress{.name = request_.name.empty() ? table.ToString() : request_.name,
+                                  .table = table,
+                                  .dead_letters = request_.dead_letters}},
         {.measure = [this](StatementRecord& record) { record.usage.memory_bytes = session_.usage().memory_bytes; },
          .cancel = [this] { is_cancelled_ = true; }});
     entry.Run([&] { Follow(entry, stop); });

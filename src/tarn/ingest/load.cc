@@ -40,6 +40,10 @@ class Loader {
         if (duckdb::CatalogEntry* entry = FindRelation(context, name)) staged_ = &LakeTable::Writable(*entry).staged();
       });
 
+      if (request_.creates.value_or(staged_ == nullptr) != (staged_ == nullptr))
+        throw Error(ErrorKind::kInvalidInput, "table {} {}", Join(name, "."),
+                    staged_ == nullptr ? "does not exist; create it, or correct the name"
+                                       : "already exists; choose another name, or add to it");
       if (staged_ != nullptr) CheckSameLayout(definition, staged_->table());
       if (!inputs_.parquet().empty() && !inputs_.text().empty()) {
         throw Error(ErrorKind::kInvalidInput, "{} is Parquet and {} is text; load each kind on its own",
@@ -56,7 +60,8 @@ class Loader {
       CreateTable(session_, name, definition, incoming_);
     else
       NoteUnusedFolders();
-    const auto count = session_.Query(Format("INSERT {} {} BY NAME {} {}", request_.replaces ? "OVERWRITE" : "INTO",
+    const char* verb = request_.upserts ? "OR REPLACE INTO" : "INTO";
+    const auto count = session_.Query(Format("INSERT {} {} BY NAME {} {}", request_.replaces ? "OVERWRITE" : verb,
                                              QuoteDottedName(name), SliceSql(), rows));
     result_.rows = ParseNumber<int64_t>(count.at(0).at(0).value_or("")).value_or(0);
     return std::move(result_);

@@ -84,9 +84,10 @@ std::string ChooseSheet(const InputStore::Members& sheets, const std::string& na
 std::shared_ptr<InputStore> OpenInputStore(Session& session, const LoadRequest& request) {
   std::shared_ptr<InputStore> store;
   session.WithConnection([&](duckdb::Connection& connection) {
-    store = std::make_shared<InputStore>(session.environment(), request.text, [&context = *connection.context] {
-      if (context.interrupted) throw Error(ErrorKind::kCancelled, "cancelled");
-    });
+    store = std::make_shared<InputStore>(request.source != nullptr ? *request.source : session.environment(),
+                                         request.text, [&context = *connection.context] {
+                                           if (context.interrupted) throw Error(ErrorKind::kCancelled, "cancelled");
+                                         });
   });
   return store;
 }

@@ -16,6 +16,7 @@
 #include "tarn/sql/parse/dialect.h"
 #include "tarn/sql/parse/tokens.h"
 #include "tarn/sql/result_text.h"
+#include "tarn/sql/statement_options.h"
 #include "tarn/sql/statement_types.h"
 
 namespace tarn {
@@ -211,6 +212,13 @@ std::vector<TextRow> StatementResult::Text(const std::function<bool(const TextRo
     if (rows_) rows = ReadAsText(*connection.context, *rows_->result, wants_more);
   });
   return rows;
+}
+
+size_t OffsetOfError(Session& session, std::string_view statement) {
+  const Diagnosis& diagnosis = StatementOptions::Of(ContextOf(session)).diagnosis;
+  const size_t position = std::min(diagnosis.position.value_or(0), statement.size());
+  // DuckDB's parser counts characters, and the rest of it bytes.
+  return diagnosis.sql_state == "42601" ? Utf8Prefix(statement, position).size() : position;
 }
 
 void Describe(Session& session, std::string_view script, ArrowSchema& rows, ArrowSchema& parameters) {

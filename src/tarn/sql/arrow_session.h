@@ -82,4 +82,7 @@ struct WriteMode {
 /// Writes `rows` to the table in one commit, matching columns by name. Returns the number of rows.
 int64_t WriteRows(Session& session, const std::vector<std::string>& table, WriteMode mode, ArrowArrayStream& rows);
 
+/// About how many bytes into `statement` the error that it has just met lies; 0 if that is not known.
+[[nodiscard]] size_t OffsetOfError(Session& session, std::string_view statement);
+
 }  // namespace tarn

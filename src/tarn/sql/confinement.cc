@@ -24,7 +24,7 @@ constexpr auto kTableFunctions = std::to_array<std::string_view>({
     "tarn_scan", "tarn_metadata", "tarn_changed_rows", "tarn_given_rows", "seq_scan", "table_changes", "duplicate_keys",
     "audit_log", "running_statements", "statement_history", "lake_status", "ingest_status", "tarn_definer_scan",
     "query", "query_table", "range", "generate_series", "unnest", "repeat", "repeat_row", "json_each",
-    "json_tree", "tarn_shown", "tarn_kept_rows", "materialized_views",
+    "json_tree", "tarn_shown", "tarn_kept_rows", "tarn_text_rows", "tarn_parquet_rows", "materialized_views",
     // Descriptions of what the caller can see.
     "duckdb_columns", "duckdb_constraints", "duckdb_databases", "duckdb_dependencies", "duckdb_functions",
     "duckdb_indexes", "duckdb_keywords", "duckdb_schemas", "duckdb_sequences", "duckdb_tables", "duckdb_types",

@@ -3,6 +3,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/util/byte_size.h>
 
+#include "tarn/net/postgres_protocol.h"
 #include "tarn/server/workers/worker_protocol.h"
 #include "tarn/sql/arrow_session.h"
 #include "tarn/sql/parse/statement_kind.h"
@@ -99,16 +100,7 @@ Json RunStatement(const WorkerCall& call) {
   return {{"changed", answer.changed().value_or(0)}};
 }
 
-Json RunAsText(const WorkerCall& call) {
-  const size_t max_rows = call.request.at("max_rows");
-  const std::string script = ScriptOf(call);
-  const std::vector<std::string_view> statements = SplitStatements(script);
-  // The server may not wait for the outcome, so it is told as the script runs how many statements have been committed.
-  for (size_t done = 1; done < statements.size(); ++done) {
-    call.session.Query(statements[done - 1]);
-    if (!call.session.in_transaction()) call.send(std::to_string(done));
-  }
-  StatementResult answer(call.session, statements.empty() ? "" : statements.back());
+Json TextOf(StatementResult& answer, size_t max_rows) {
   size_t rows = 0;
   size_t bytes = 0;
   bool is_cut = false;
@@ -127,6 +119,29 @@ Json RunAsText(const WorkerCall& call) {
     for (std::optional<std::string>& text : row) values.push_back(text ? Json(std::move(*text)) : Json());
   }
   return result;
+}
+
+Json RunAsText(const WorkerCall& call) {
+  const std::string script = ScriptOf(call);
+  const std::vector<std::string_view> statements = SplitStatements(script);
+  size_t done = 0;
+  try {
+    // The server may not wait for the outcome, so it is told as the script runs how many statements have been
+    // committed.
+    while (done + 1 < statements.size()) {
+      call.session.Query(statements[done]);
+      ++done;
+      if (!call.session.in_transaction()) call.send(std::to_string(done));
+    }
+    StatementResult answer(call.session, statements.empty() ? "" : statements.back());
+    return TextOf(answer, call.request.at("max_rows"));
+  } catch (const Error& error) {
+    if (statements.empty() || error.kind() == ErrorKind::kCancelled) throw;
+    const std::string_view before(script.data(),
+                                  statements[done].data() + OffsetOfError(call.session, statements[done]));
+    throw postgres::StateError(error, postgres::SqlStateOf(error),
+                               1 + std::ranges::count_if(before, [](char each) { return (each & 0xC0) != 0x80; }));
+  }
 }
 
 void SendDescription(const WorkerCall& call) {
@@ -150,6 +165,7 @@ Json Act(const WorkerCall& call) {
   if (action == worker::kRun) return RunStatement(call);
   if (action == worker::kRunAsText) return RunAsText(call);
   if (action == worker::kWrite) return Write(call);
+  if (action == worker::kLoad) return LoadUpload(call);
   if (action == worker::kDescribe) SendDescription(call);
   if (action == worker::kList) List(call);
   if (action == worker::kCommit) call.session.Query("COMMIT");

@@ -24,6 +24,9 @@ struct WorkerCall {
 /// Carries out a request for one of Flight SQL's listings.
 void List(const WorkerCall& call);
 
+/// Carries out a request to load a file from the console.
+[[nodiscard]] Json LoadUpload(const WorkerCall& call);
+
 [[nodiscard]] bool IsForPostgres(const Json& request);
 
 /// Like Act, for a request from a client of PostgreSQL's protocol.

@@ -39,7 +39,8 @@ std::shared_ptr<const Caller> Authenticator::Identify(const std::string& token, 
       const auto stored = tokens::Find(*database, token, now_ms);
       if (!stored || stored->kind == TokenKind::kClient)
         throw Unauthenticated("the token is unknown, expired or revoked");
-      return Known{.caller = {*database, stored->principal}, .until_ms = stored->expires_ms};
+      // Someone who signs in with a provider has the same groups, and so the same rules, under a token of Tarn's.
+      return Known{.caller = OwnerWithId(*database, stored->principal.id), .until_ms = stored->expires_ms};
     }();
     found.version = version;
     known = std::make_shared<const Known>(std::move(found));

@@ -36,6 +36,8 @@ class Authenticator {
   /// no other accepts it.
   [[nodiscard]] std::string TokenForOwner(const Principal& owner) const { return owner_prefix_ + owner.id; }
 
+  [[nodiscard]] OidcVerifier& oidc() const { return oidc_; }
+
   /// If the catalog has no administrator, makes one and returns its token.
   [[nodiscard]] std::optional<std::string> MakeFirstAdministrator();
 

@@ -23,6 +23,13 @@ constexpr size_t kLeewaySeconds = 30;
 
 using Token = jwt::decoded_jwt<jwt::traits::nlohmann_json>;
 
+/// These are asked for where the provider offers them. Without the last, some give no refresh token.
+constexpr auto kWantedScopes = std::to_array<std::string_view>({"profile", "email", "groups", "offline_access"});
+
+std::string DiscoveryUrl(const std::string& issuer) {
+  return issuer + (issuer.ends_with('/') ? "" : "/") + ".well-known/openid-configuration";
+}
+
 void CheckSecure(const std::string& url) {
   if (url.starts_with("https://")) return;
   const std::vector<std::string> parts = Split(url, '/');
@@ -84,23 +91,74 @@ OidcVerifier::OidcVerifier(const std::vector<IssuerSettings>& issuers, const std
     : http_(ca_file), clock_(clock) {
   for (const IssuerSettings& settings : issuers) {
     CheckSecure(settings.url);
-    if (settings.audiences.empty())
+    if (settings.audiences.empty() && settings.client.empty())
       throw Error(ErrorKind::kInvalidInput,
-                  "the OIDC issuer {} has no audience; give the one that its tokens for Tarn have", settings.url);
-    issuers_.emplace_back(settings);
+                  "the OIDC issuer {} has no audience; give the one that its tokens for Tarn have, or a client",
+                  settings.url);
+    Issuer& issuer = issuers_.emplace_back(settings);
+    // An ID token is meant for the client that asked for it.
+    if (!settings.client.empty()) issuer.settings.audiences.push_back(settings.client);
   }
 }
 
+Json OidcVerifier::Fetch(const std::string& address) {
+  CheckSecure(address);
+  const HttpClient::Reply reply = http_.Send({.method = "GET", .url = address, .timeout_seconds = 10});
+  if (reply.status != 200) throw Error(ErrorKind::kIo, "{} answered with HTTP status {}", address, reply.status);
+  return ParseJson(reply.body);
+}
+
+Json OidcVerifier::Discovery(Issuer& issuer) {
+  if (const std::scoped_lock lock(issuer.mutex); !issuer.discovery.is_null()) return issuer.discovery;
+  // Anyone may ask for this, so it must not hold up the checking of tokens.
+  const Json fetched = Fetch(DiscoveryUrl(issuer.settings.url));
+  const std::scoped_lock lock(issuer.mutex);
+  return issuer.discovery = fetched;
+}
+
+Json OidcVerifier::SignInAddresses() {
+  Json all = Json::array();
+  for (Issuer& issuer : issuers_) {
+    if (issuer.settings.client.empty()) continue;
+    const Json discovery = Discovery(issuer);
+    const std::string url = discovery.at("authorization_endpoint");
+    CheckSecure(url);
+    std::string scope = "openid";
+    ForEachItem(discovery, "scopes_supported", [&](const Json& offered) {
+      if (std::ranges::contains(kWantedScopes, offered.get<std::string>())) scope += ' ' + offered.get<std::string>();
+    });
+    all.push_back(
+        {{"issuer", issuer.settings.url},
+         {"url", Format("{}{}response_type=code&code_challenge_method=S256&client_id={}&scope={}", url,
+                        url.contains('?') ? '&' : '?', UrlEncode(issuer.settings.client), UrlEncode(scope))}});
+  }
+  return all;
+}
+
+Json OidcVerifier::Redeem(const std::string& issuer_url, const std::string& form) {
+  const auto issuer = std::ranges::find(issuers_, issuer_url, [](const Issuer& each) { return each.settings.url; });
+  if (issuer == issuers_.end() || issuer->settings.client.empty())
+    throw Unauthenticated("nobody signs in with that provider here; the server needs its --oidc-client");
+  const std::string url = Discovery(*issuer).at("token_endpoint");
+  CheckSecure(url);
+  std::string body = Format("{}&client_id={}", form, UrlEncode(issuer->settings.client));
+  if (!issuer->settings.client_secret.empty()) body += "&client_secret=" + UrlEncode(issuer->settings.client_secret);
+  const Json reply =
+      Json::parse(http_.Send({.method = "POST", .url = url, .body = body, .timeout_seconds = 10}).body, nullptr, false);
+  if (!reply.is_object()) throw Error(ErrorKind::kIo, "{} did not answer with JSON", url);
+  if (!reply.contains("id_token"))
+    throw Unauthenticated(
+        Format("{} gave no ID token ({}); sign in again", issuer_url, reply.value("error", "no cause")));
+  Json tokens = {{"access_token", reply["id_token"]},
+                 {"token_type", "bearer"},
+                 {"expires_in", (Verify(reply["id_token"]).expires_ms - clock_.NowMs()) / 1000}};
+  if (reply.contains("refresh_token")) tokens["refresh_token"] = reply["refresh_token"];
+  return tokens;
+}
+
 std::map<std::string, std::string> OidcVerifier::FetchKeys(const std::string& url) {
-  const auto get = [&](const std::string& address) {
-    CheckSecure(address);
-    const HttpClient::Reply reply = http_.Send({.method = "GET", .url = address, .timeout_seconds = 10});
-    if (reply.status != 200) throw Error(ErrorKind::kIo, "{} answered with HTTP status {}", address, reply.status);
-    return ParseJson(reply.body);
-  };
-  const Json discovery = get(url + (url.ends_with('/') ? "" : "/") + ".well-known/openid-configuration");
   std::map<std::string, std::string> keys;
-  ForEachItem(get(discovery.at("jwks_uri")), "keys", [&](const Json& key) {
+  ForEachItem(Fetch(Fetch(DiscoveryUrl(url)).at("jwks_uri")), "keys", [&](const Json& key) {
     const auto text = [&](const char* member) { return key.value(member, ""); };
     std::error_code unusable;
     const std::string pem =

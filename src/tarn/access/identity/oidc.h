@@ -9,6 +9,7 @@
 
 #include "tarn/base/clock.h"
 #include "tarn/base/error.h"
+#include "tarn/base/json.h"
 #include "tarn/net/http_client.h"
 
 namespace tarn {
@@ -26,6 +27,8 @@ struct IssuerSettings {
   std::string user_claim;  ///< The claim with the user's name. If empty, `preferred_username`, or else `sub`.
   std::string groups_claim = "groups";
   std::string prefix;  ///< Prepended to the names of this provider's users and groups.
+  std::string client;  ///< The id of the provider's client with which people sign in to Tarn; empty if there is none.
+  std::string client_secret;  ///< Empty for a public client.
 };
 
 /// What a verified OIDC token says about the user who presents it.
@@ -50,6 +53,15 @@ class OidcVerifier {
   /// Throws Unauthenticated, or Error (kIo) if the keys cannot be fetched.
   [[nodiscard]] Claims Verify(const std::string& token);
 
+  /// For each provider that has a client: its `issuer`, and the `url` at which the code flow starts. The caller adds
+  /// its own `redirect_uri`, `state` and `code_challenge` to that. Throws Error (kIo) if a provider cannot be reached.
+  [[nodiscard]] Json SignInAddresses();
+
+  /// Sends `form`, which has a code or a refresh token, to the provider's token endpoint as Tarn's client. Returns the
+  /// ID token as `access_token`, with its `expires_in` and any `refresh_token`. Throws Unauthenticated if it is
+  /// refused.
+  [[nodiscard]] Json Redeem(const std::string& issuer_url, const std::string& form);
+
  private:
   struct Issuer {
     IssuerSettings settings;
@@ -58,9 +70,12 @@ class OidcVerifier {
     int64_t tried_ms = 0;
     int64_t fetched_ms = 0;
     std::string failure;
+    Json discovery;  ///< Null until someone first signs in.
   };
 
   [[nodiscard]] std::string KeyOf(Issuer& issuer, const std::string& key_id);
+  [[nodiscard]] Json Fetch(const std::string& address);
+  [[nodiscard]] Json Discovery(Issuer& issuer);
   [[nodiscard]] std::map<std::string, std::string> FetchKeys(const std::string& url);
 
   std::deque<Issuer> issuers_;

@@ -87,11 +87,9 @@ Json ToJson(const StatementRecord& record) {
                {"bytes", record.usage.bytes},
                {"memory-bytes", record.usage.memory_bytes}};
   if (const auto& ingest = record.ingest) {
-    json["ingest"] = {{"name", ingest->name},
-                      {"namespace", ingest->table.space},
-                      {"table", ingest->table.name},
-                      {"lag-unit", ingest->lag_unit},
-                      {"committed-ms", ingest->committed_ms}};
+    json["ingest"] = {
+        {"name", ingest->name},         {"namespace", ingest->table.space},     {"table", ingest->table.name},
+        {"lag-unit", ingest->lag_unit}, {"committed-ms", ingest->committed_ms}, {"dead-letters", ingest->dead_letters}};
     SetIfPresent(json["ingest"], "lag", ingest->lag);
     SetIfPresent(json["ingest"], "rows-per-second", ingest->rows_per_second);
     SetIfPresent(json["ingest"], "retained-bytes", ingest->retained_bytes);
@@ -120,7 +118,8 @@ StatementRecord StatementFromJson(const Json& json) {
                      ingest->at("committed-ms"),
                      OptionalMember<int64_t>(*ingest, "rows-per-second"),
                      OptionalMember<int64_t>(*ingest, "retained-bytes"),
-                     OptionalMember<int64_t>(*ingest, "stopped-tables")};
+                     OptionalMember<int64_t>(*ingest, "stopped-tables"),
+                     ingest->contains("dead-letters") ? text(*ingest, "dead-letters") : ""};
   }
   return record;
 }

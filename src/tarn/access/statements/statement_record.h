@@ -41,6 +41,7 @@ struct IngestProgress {
   std::optional<int64_t> rows_per_second;
   std::optional<int64_t> retained_bytes;  ///< Of the log that its source keeps.
   std::optional<int64_t> stopped_tables;
+  std::string dead_letters;  ///< The table for an ingest's bad records, as its user spelt it.
 };
 
 /// What the statement log keeps of one statement, or of one run of an ingest.

@@ -130,13 +130,14 @@ bool MayReadWhole(Database& database, const Caller& caller, const TableName& tab
 
 Listing ListIngests(Database& database, const Caller& caller, int64_t now_ms) {
   Listing listing{{"name", "table", "state", "lag", "lag_unit", "last_commit_at", "last_error", "last_error_at", "rows",
-                   "principal", "client", "statement_id", "rows_per_second", "retained_log_bytes", "stopped_tables"}};
+                   "principal", "client", "statement_id", "rows_per_second", "retained_log_bytes", "stopped_tables",
+                   "dead_letters"}};
   for (const auto& [run, progress, error, error_ms] : ReadIngests(database, caller, now_ms)) {
     listing.rows.push_back({progress.name, progress.table.ToString(), EnumName(run.outcome),
                             NumberOrNothing(progress.lag), progress.lag_unit, TimeOrNothing(progress.committed_ms),
                             error, TimeOrNothing(error_ms), std::to_string(run.usage.rows), run.principal, run.client,
                             run.id, NumberOrNothing(progress.rows_per_second), NumberOrNothing(progress.retained_bytes),
-                            NumberOrNothing(progress.stopped_tables)});
+                            NumberOrNothing(progress.stopped_tables), progress.dead_letters});
   }
   return listing;
 }

@@ -79,7 +79,7 @@ std::unique_ptr<Catalog> Mount::Open(const Environment& environment) const {
                     environment);
   all.try_emplace("oauth_scope", RestOptions().oauth_scope);
   return OpenRestCatalog({all["uri"], all["warehouse"], all["token"], all["credential"], all["oauth_url"],
-                          all["oauth_scope"], all["sigv4"], all["ca_file"], timeout},
+                          all["oauth_scope"], all["sigv4"], all["ca_file"], /*uses_login=*/false, timeout},
                          environment);
 }
 

@@ -11,6 +11,7 @@
 #include "tarn/base/random.h"
 #include "tarn/base/text.h"
 #include "tarn/storage/local_store.h"
+#include "tarn/storage/user_folders.h"
 
 namespace tarn {
 namespace {
@@ -20,14 +21,10 @@ constexpr size_t kNonceBytes = 12;
 constexpr int kTagBytes = 16;
 
 Location KeyFile() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-    return std::string(value != nullptr ? value : "");
-  };
-  if (const std::string file = variable("TARN_SECRET_KEY_FILE"); !file.empty()) return Location(file);
-  if (const std::string folder = variable("XDG_CONFIG_HOME"); !folder.empty())
-    return Location(folder) / "tarn/secret.key";
-  if (const std::string home = variable("HOME"); !home.empty()) return Location(home) / ".config/tarn/secret.key";
+  const char* file = std::getenv("TARN_SECRET_KEY_FILE");  // NOLINT(concurrency-mt-unsafe)
+  if (file != nullptr && *file != '\0') return Location(file);
+  if (const std::filesystem::path folder = UserConfigFolder(); !folder.empty())
+    return Location(folder.native()) / "secret.key";
   throw Error(ErrorKind::kInvalidInput,
               "there is no place for the key that encrypts secrets; set TARN_SECRET_KEY_FILE");
 }

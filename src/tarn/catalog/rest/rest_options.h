@@ -14,6 +14,7 @@ struct RestOptions {
   std::string oauth_scope = "catalog";
   std::string sigv4_service;  ///< If given, requests are signed for this AWS service.
   std::string ca_file;
+  bool uses_login = false;   ///< With no token or credential, it uses what `tarn login` has saved for this URI.
   long timeout_seconds = 0;  ///< For each call. 0 leaves it to the HTTP client.
 };
 

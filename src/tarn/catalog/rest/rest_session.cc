@@ -2,6 +2,7 @@
 
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/rest/login.h"
 #include "tarn/storage/s3/aws_account.h"
 
 namespace tarn {
@@ -24,6 +25,7 @@ RestSession::RestSession(RestOptions options, const Environment& environment)
                 "a REST catalog's URI takes no user or query; use --token, --credential or --warehouse");
   while (uri.ends_with('/')) uri.pop_back();
   if (!options_.sigv4_service.empty()) account_ = std::make_unique<AwsAccount>();
+  options_.uses_login &= options_.token.empty() && options_.credential.empty() && !account_;
   base_url_ = uri + "/v1/";
   WithContext([&] { return "cannot use the catalog " + uri; },
               [&] {
@@ -71,6 +73,11 @@ std::string RestSession::Path(Relation kind, const TableName& name) const {
 
 std::string RestSession::Token(bool renew) {
   const std::scoped_lock lock(token_mutex_);
+  if (options_.uses_login && (renew || environment_.clock.NowMs() >= token_expires_ms_)) {
+    const auto saved = Login(options_.uri, http_, environment_.clock).Current(renew ? options_.token : "");
+    if (saved) options_.token = saved->secret;
+    token_expires_ms_ = saved ? saved->good_until_ms : INT64_MAX;
+  }
   if (options_.credential.empty() || (!renew && environment_.clock.NowMs() < token_expires_ms_)) return options_.token;
   const size_t colon = options_.credential.find(':');
   if (colon == std::string::npos) throw Error(ErrorKind::kInvalidInput, "--credential takes ID:SECRET");
@@ -121,7 +128,8 @@ HttpClient::Reply RestSession::Call(HttpClient::Request request) {
     HttpClient::Reply reply =
         WithContext([&] { return "no reply from " + options_.uri; }, [&] { return http_.Send(request); });
     if (reply.status < 300 || reply.status == 304) return reply;
-    if ((reply.status == 401 || reply.status == 419) && !options_.credential.empty() && !std::exchange(renew, true))
+    if ((reply.status == 401 || reply.status == 419) && (!options_.credential.empty() || options_.uses_login) &&
+        !std::exchange(renew, true))
       continue;
     // Polaris refuses to load a table for a client that asks for access that it cannot give.
     if (reply.status == 400 && !Offers(rest::kCommitEndpoint) &&

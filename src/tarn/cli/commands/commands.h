@@ -15,6 +15,7 @@ using Action = std::function<void(const Settings&)>;
 void AddSqlCommand(CLI::App& app, Action& action);
 void AddLoadCommand(CLI::App& app, Action& action);
 void AddServeCommand(CLI::App& app, Action& action);
+void AddLoginCommands(CLI::App& app, Action& action);
 void AddConnectCommand(CLI::App& app, Action& action);
 void AddCatalogCommand(CLI::App& app, Action& action);
 void AddAccessCommand(CLI::App& app, Action& action);

@@ -118,10 +118,11 @@ std::vector<IssuerSettings> ReadIssuers(const std::string& file) {
   std::vector<IssuerSettings> issuers;
   const toml::table whole = ReadToml(file);
   for (const toml::node& node : ListIn(Section(whole, {"issuers"}), "issuers")) {
-    const toml::table& section = Section(node, {"url", "audiences", "user-claim", "groups-claim", "prefix"});
+    const toml::table& section =
+        Section(node, {"url", "audiences", "user-claim", "groups-claim", "prefix", "client", "client-secret"});
     issuers.push_back({TextIn(section, "url"), TextsIn(section, "audiences"), TextIn(section, "user-claim"),
                        section.contains("groups-claim") ? TextIn(section, "groups-claim") : "groups",
-                       TextIn(section, "prefix")});
+                       TextIn(section, "prefix"), TextIn(section, "client"), TextIn(section, "client-secret")});
   }
   return issuers;
 }
@@ -140,9 +141,12 @@ void AddAuthOptions(CLI::App& command, ServeArguments& arguments) {
                 "A proxy adds TLS, so listen beyond loopback with no certificate")
       ->needs(auth);
   CLI::Option* issuer = add("--oidc-issuer", arguments.issuer.url, "URL", "Also take this provider's tokens");
-  issuer->needs(add("--oidc-audience", arguments.issuer.audiences, "NAME", "An audience of those; repeatable")
-                    ->allow_extra_args(false)
-                    ->needs(issuer));
+  add("--oidc-audience", arguments.issuer.audiences, "NAME", "An audience of those; repeatable")
+      ->allow_extra_args(false)
+      ->needs(issuer);
+  add("--oidc-client", arguments.issuer.client, "ID",
+      "Its client with which people sign in to the console and tarn login")
+      ->needs(issuer);
   add("--oidc-user-claim", arguments.issuer.user_claim, "CLAIM",
       "Names the user (default: preferred_username, or else sub)")
       ->needs(issuer);

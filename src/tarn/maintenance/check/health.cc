@@ -36,7 +36,7 @@ HealthScore SmallFiles(const TableMetadata& table, const Partitions& partitions)
     bytes += static_cast<double>(BytesOf(group));
   }
   return {"small_files", Percent(bytes + (fewest * kScanBytesPerFile), bytes + (files * kScanBytesPerFile)),
-          Format("{} data files, where {} would do", files, fewest)};
+          Format("{} data file{}, where {} would do", files, files == 1 ? "" : "s", fewest)};
 }
 
 HealthScore DeleteDebt(const Partitions& partitions) {

@@ -27,6 +27,13 @@ Reply IssueSession(const HttpRequest& request, std::deque<ServedCatalog>& catalo
   if (request.body.size() > kMaxFormBytes)
     return Refusal(400, "invalid_request", "the form is over the limit of 64 KiB");
   Parameters form = ParseForm(request.body);
+  if (form["grant_type"] == "authorization_code" || form["grant_type"] == "refresh_token") {
+    std::string passed = "grant_type=" + form["grant_type"];
+    for (const char* key : {"code", "code_verifier", "redirect_uri", "refresh_token"}) {
+      if (form.contains(key)) passed += Format("&{}={}", key, UrlEncode(form[key]));
+    }
+    return Reply::Of(catalogs.front().auth->authenticator.oidc().Redeem(form["issuer"], passed));
+  }
   const bool exchanges = form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange";
   if (!exchanges && form["grant_type"] != "client_credentials")
     return Refusal(400, "unsupported_grant_type", "use client_credentials");

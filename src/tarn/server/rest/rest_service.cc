@@ -14,8 +14,9 @@
 namespace tarn {
 namespace {
 
-constexpr auto kServerRoutes = std::to_array<std::string_view>(
-    {"GET /v1/config", "GET /health", "GET /ready", "GET /metrics", "GET /routes", "POST /v1/oauth/tokens"});
+constexpr auto kServerRoutes =
+    std::to_array<std::string_view>({"GET /v1/config", "GET /health", "GET /ready", "GET /metrics", "GET /routes",
+                                     "POST /v1/oauth/tokens", "GET /v1/oauth/providers"});
 
 bool IsScim(const Router::Match& match) { return match.route != nullptr && match.route->endpoint.contains("/scim/"); }
 
@@ -179,6 +180,9 @@ HttpResponse RestService::AnswerServerRoute(const HttpRequest& request, const Ro
     return response;
   }
   if (match.path == "/v1/oauth/tokens") return PlainResponse(request, IssueSession(request, catalogs_));
+  if (match.path == "/v1/oauth/providers")
+    return PlainResponse(request,
+                         Reply::Of(served.auth ? served.auth->authenticator.oidc().SignInAddresses() : Json::array()));
   if (match.path == "/ready") {
     for (ServedCatalog& each : catalogs_) std::ignore = each.catalog.Read();
   }

@@ -19,7 +19,8 @@ class RestService final : public HttpService {
     return Handle(request, /*at_once=*/false).value_or(HttpResponse{.status = 500});
   }
   bool IsLong(const HttpRequest& request) override {
-    return request.method == "POST" && request.target.contains("/tarn/sql");
+    return request.method == "POST" &&
+           (request.target.contains("/tarn/sql") || request.target.contains("/tarn/uploads/"));
   }
   HttpResponse Refuse(int status, const std::string& cause) override;
 

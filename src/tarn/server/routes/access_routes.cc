@@ -3,6 +3,7 @@
 #include "tarn/access/access_json.h"
 #include "tarn/base/json.h"
 #include "tarn/catalog/rest_json.h"
+#include "tarn/server/rest/oauth.h"
 #include "tarn/server/rest/request_context.h"
 
 namespace tarn {
@@ -29,10 +30,17 @@ Reply ChangeAccess(const RequestContext& context) {
 
 Reply Issue(const RequestContext& context) {
   const Json body = context.Body();
-  const TokenRequest request{
+  TokenRequest request{
       body.at("principal"),
       FromWord<TokenKind>(std::span(kTokenWords).first(2), body.value("type", "token")) == TokenKind::kClient,
       std::chrono::seconds(body.value("seconds", TokenRequest().life.count()))};
+  // Otherwise whoever stole a token could renew it for ever.
+  if (!context.caller().is_administrator()) {
+    const int64_t now_ms = context.environment().clock.NowMs();
+    if (const auto used =
+            tokens::Find(*context.catalog().database().Take(), Credential(context.request(), "Bearer"), now_ms))
+      request.life = std::min(request.life, std::chrono::seconds((used->expires_ms - now_ms) / 1000));
+  }
   const IssuedToken token = AdministrationOf(context)->Issue(request);
   context.MarkAudited();
   return Reply::Of({{"id", token.id}, {"secret", token.secret}});
@@ -77,7 +85,7 @@ Reply ListAccess(const RequestContext& context) {
 std::vector<Route> AccessRoutes() {
   using enum RequiredAccess;
   return {{management::kChangesEndpoint, "change-access", kSignedIn, ChangeAccess},
-          {"POST /v1/{prefix}/access/tokens", "issue-token", kAdministrator, Issue},
+          {"POST /v1/{prefix}/access/tokens", "issue-token", kSignedIn, Issue},
           {"GET /v1/{prefix}/access/tokens", "list-tokens", kSignedIn, ListAccess<Topic::kTokens>},
           {"GET /v1/{prefix}/access/principals", "list-principals", kSignedIn, ListAccess<Topic::kPrincipals>},
           {"GET /v1/{prefix}/access/members", "list-members", kSignedIn, ListAccess<Topic::kMembers>},

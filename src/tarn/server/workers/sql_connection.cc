@@ -32,6 +32,8 @@ std::string LoggedStatement(const Json& request) {
   if (request.contains("sql")) return request.at("sql");
   if (action == worker::kWrite)
     return "bulk load into " + Join(request.at("table").get<std::vector<std::string>>(), ".");
+  if (action == worker::kLoad && !request.value("dry-run", false))
+    return Format("upload of {} into {}", request.value("file", ""), request.value("table", ""));
   return action == worker::kCommit ? "COMMIT" : "";
 }
 

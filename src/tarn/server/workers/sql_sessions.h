@@ -6,6 +6,7 @@
 
 #include "tarn/server/workers/handles.h"
 #include "tarn/server/workers/sql_connection.h"
+#include "tarn/server/workers/upload.h"
 
 namespace tarn {
 
@@ -30,13 +31,18 @@ class SqlSessions {
   std::optional<std::string> Keep(const SqlCaller& caller, const Use& use);
 
   void Close(const SqlCaller& caller, const std::string& id) { sessions_.Remove(caller.Key(), id); }
-  void Expire() { sessions_.Expire(); }
+  [[nodiscard]] Handles<Upload>& uploads() { return uploads_; }
+  void Expire() {
+    sessions_.Expire();
+    uploads_.Expire();
+  }
 
  private:
   /// While a session is not pinned, each statement gets a connection of its own, so that several can run at once.
   using Latest = std::atomic<std::shared_ptr<SqlConnection>>;
 
   Handles<Latest> sessions_{"session", 512, std::chrono::hours(12)};
+  Handles<Upload> uploads_{"upload", 4, std::chrono::hours(1)};
 };
 
 }  // namespace tarn

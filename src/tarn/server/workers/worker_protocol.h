@@ -33,7 +33,8 @@ inline constexpr const char* kRun = "run";            ///< Runs `sql`, with any 
 inline constexpr const char* kRunAsText = "text";     ///< Runs `sql`. kDone has the result, up to `max_rows` rows.
 inline constexpr const char* kDescribe = "describe";  ///< Sends the schemas of `sql`'s result and of its parameters.
 inline constexpr const char* kWrite = "write";        ///< The rows go into `table`.
-inline constexpr const char* kCommit = "commit";      ///< Commits the transaction that a request with `begins` opened.
+inline constexpr const char* kLoad = "load";      ///< The frames are the bytes of `file`, which is loaded into `table`.
+inline constexpr const char* kCommit = "commit";  ///< Commits the transaction that a request with `begins` opened.
 inline constexpr const char* kRollBack = "roll back";
 inline constexpr const char* kList = "list";  ///< One of Flight SQL's listings, by its `topic`.
 

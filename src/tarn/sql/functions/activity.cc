@@ -130,7 +130,7 @@ void RegisterActivityFunctions(duckdb::ExtensionLoader& loader) {
   add("statement_history", ActivityTopic::kStatements, kStatement, kStatementPageRows);
   add("ingest_status", ActivityTopic::kIngests,
       "name table state #lag lag_unit last_commit_at last_error last_error_at #rows principal client statement_id "
-      "#rows_per_second #retained_log_bytes #stopped_tables",
+      "#rows_per_second #retained_log_bytes #stopped_tables dead_letters",
       SIZE_MAX);
   duckdb::TableFunction status = ValueRowsFunction("lake_status");
   status.bind = BindLakeStatus;

@@ -1,73 +1,30 @@
-"""The console, in Chromium."""
+"""The console's tree, its tables' pages and its editor."""
 
 import csv
 import re
 import sqlite3
 from contextlib import closing
 
-import pytest
 from playwright.sync_api import expect
 
-from harness.browser import CHROMIUM, settle, start_browser
+from harness.browser import act, editor, open_tab, run, settle, sign_in, write
 from harness.flight import await_idle, rows, value
 from harness.paths import ROOT
+from harness.postgres import start_postgres
 from harness.rest import serve
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-expect.set_options(timeout=60_000)
 MARKUP = '<img src=x onerror="alert(1)"> & \'/#%'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with start_browser() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script fails, or anything is asked of another server."""
-    faults = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.set_default_timeout(60_000)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-        yield page
-    assert not faults
-
-
-def sign_in(page, server):
-    page.goto(server.url)
-    page.get_by_label("Token").fill(server.token)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("textbox", name="SQL")).to_be_focused()
-
-
-def run(page, sql):
-    page.get_by_role("textbox", name="SQL").fill(sql)
-    page.keyboard.press("Control+Enter")
-    settle(page)
-
-
-def open_tab(page, name):
-    tab = page.get_by_role("link", name=name, exact=True)
-    tab.press("Enter")
-    expect(tab).to_have_attribute("aria-current", "page")
-    settle(page)
-    return page.locator("main")
 
 
 def test_signing_in_and_out(page, admin):
     page.goto(admin.url)
-    page.get_by_label("Token").fill("wrong")
+    page.get_by_label("Token", exact=True).fill("wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("token")
     client = admin.call("POST", "access/tokens", {"principal": "admin", "type": "client"})
     sign_in(page, admin.bearing(f"{client['id']}:{client['secret']}"))
     page.get_by_role("button", name="Sign out").click()
-    expect(page.get_by_label("Token")).to_be_visible()
+    expect(page.get_by_label("Token", exact=True)).to_be_visible()
     assert page.evaluate("sessionStorage.length") == 0
 
 
@@ -91,17 +48,18 @@ def test_every_tab_of_a_table_by_keyboard(page, admin, db):
     for tab, texts in {
         "Preview": ["@example.com"],
         "History": ["tag before_merge", "trial", "+1,000 rows", "same rows, new files"],
+        "Profile": ["Distinct, about", "placed_at"],
         "Files": ["≤ 4 KiB", "placed_at = 2026-12"],
         "Health": ["small files", "compact"],
-        "Grants": ["OWNERSHIP", "It has none."],
+        "Grants": ["OWNERSHIP", "There are none."],
         "Schema": ["DECIMAL(9,2)", "Where it ships to", "month(placed_at)", "1,200"],
     }.items():
         main = open_tab(page, tab)
         for text in texts:
             expect(main).to_contain_text(text)
         expect(page.get_by_role("alert")).to_have_count(0)
-    page.get_by_role("button", name="Query").press("Enter")
-    expect(page.get_by_role("textbox", name="SQL")).to_be_focused()
+    page.get_by_role("button", name="Query", exact=True).press("Enter")
+    expect(editor(page)).to_be_focused()
     page.keyboard.press("Control+Enter")
     expect(page.locator("main")).to_contain_text("100 rows in")
 
@@ -115,12 +73,13 @@ def test_the_editor(page, admin):
     expect(page.locator("main")).to_contain_text("Only the first 1,000 rows")
     run(page, "FROM made LIMIT 7")
     page.get_by_role("button", name="Chart").click()
-    expect(page.get_by_role("img", name="square by i").locator("rect")).to_have_count(7)
+    expect(page.get_by_role("img", name="square by i").locator("p")).to_have_count(7)
     run(page, "FROM read_text('/etc/passwd')")
     expect(page.get_by_role("alert")).to_contain_text("not allowed here")
-    page.get_by_role("textbox", name="SQL").fill("SELECT max(hash(i)) FROM range(1000000000000000) r(i)")
-    page.keyboard.press("Control+Enter")
-    page.get_by_role("button", name="Cancel").click()
+    write(page, "SELECT max(hash(i)) FROM range(1000000000000000) r(i)")
+    page.get_by_role("button", name="Run").dblclick()
+    expect(page.locator("main")).to_contain_text("Running…")
+    page.get_by_role("tree").press("Escape")
     expect(page.get_by_role("alert")).to_have_text("cancelled")
 
 
@@ -130,6 +89,7 @@ def test_names_and_values_stay_text(page, admin, db):
         db, f"CREATE SCHEMA {name}; CREATE TABLE {name}.{name} ({name} VARCHAR COMMENT {text}) PARTITIONED BY ({name})"
     )
     rows(db, f"INSERT INTO {name}.{name} VALUES ({text}); ALTER TABLE {name}.{name} CREATE TAG {name}")
+    rows(db, f"CREATE MATERIALIZED VIEW v AS FROM {name}.{name}; CREATE USER {name}; GRANT SELECT ON CATALOG TO {name}")
     sign_in(page, admin)
     run(page, """SELECT unnest(['=1+1', '@a', '-x', ' +1', e'\\tb', 'a,"b"', 'é', NULL]) AS "=head", -1.5 AS n""")
     with page.expect_download() as download:
@@ -138,10 +98,14 @@ def test_names_and_values_stay_text(page, admin, db):
         texts, numbers = zip(*csv.reader(file), strict=True)
     assert texts == ("'=head", "'=1+1", "'@a", "'-x", "' +1", "'\tb", 'a,"b"', "é", "")
     assert set(numbers) == {"n", "-1.5"}
-    page.locator("[role=treeitem].table").click()
-    for tab in ("Preview", "History", "Files", "Schema"):
-        expect(open_tab(page, tab).locator("section").last.locator("..")).to_contain_text(MARKUP)
+    page.locator("[role=treeitem].table", has_text="img").click()
+    for tab in ("Preview", "Profile", "History", "Files", "Grants", "Schema", "Overview", "Pipelines", "Activity"):
+        main = open_tab(page, tab)
+        expect(main.locator("section").filter(has_text="<img src=x").first).to_be_visible()
         assert page.locator("main img, aside img, [role=alert]").count() == 0
+        if tab == "Schema":
+            act(main, "Edit comment", Comment=MARKUP * 2)
+            expect(main).to_contain_text(MARKUP * 2)
 
 
 def test_rules_hold(page, admin, db):
@@ -156,6 +120,7 @@ def test_rules_hold(page, admin, db):
 
 
 def test_settings_are_copied_and_the_theme_is_kept(page, admin):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     sign_in(page, admin)
     open_tab(page, "Connect")
     for client, text in {
@@ -180,11 +145,15 @@ def test_a_tree_of_46000_tables_loads_none_and_draws_few(page, tarn):
     with serve(tarn) as server:
         page.goto(server.url)
         expect(page.get_by_role("status")).to_have_text("46,000 tables")
+        expect(page.get_by_role("button", name="Survey them")).to_be_visible()
         page.get_by_role("tree").press("End")
         expect(page.get_by_role("treeitem", name="t45999")).to_be_visible()
         assert page.get_by_role("treeitem").count() < 50
         page.get_by_label("Search tables").fill("3141")
         expect(page.get_by_role("status")).to_have_text("15 tables")
+        open_tab(page, "SQL")
+        editor(page).press_sequentially("FROM big.t4599")
+        expect(page.get_by_role("listbox").get_by_role("option", name="t4599")).to_have_count(10)
     assert "tables/{table}" not in server.log.read_text()
 
 
@@ -195,13 +164,13 @@ def test_the_next_user_of_a_tab_sees_nothing_of_the_last(page, admin, db):
     page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', {persisted: true}))")
     assert "hush" not in page.content()
     page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
-    expect(page.get_by_role("textbox", name="SQL")).to_have_value("SELECT 'hush'")
+    expect(editor(page)).to_have_text("SELECT 'hush'")
     rows(db, "ALTER USER ann DISABLE")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("You were signed out: ")
-    page.get_by_label("Token").fill(admin.token)
+    page.get_by_label("Token", exact=True).fill(admin.token)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("textbox", name="SQL")).to_have_value("")
+    expect(editor(page)).to_have_text("")
 
 
 def test_only_what_was_meant_runs_and_what_committed_is_said(page, admin, db):
@@ -209,15 +178,15 @@ def test_only_what_was_meant_runs_and_what_committed_is_said(page, admin, db):
     sign_in(page, admin)
     run(page, "UPDATE t\nSET n = n + 1")
     page.get_by_role("treeitem", name="t", exact=True).click()
-    page.get_by_role("button", name="Query").click()
-    page.get_by_role("textbox", name="SQL").press_sequentially("0")
+    page.get_by_role("button", name="Query", exact=True).click()
+    editor(page).press_sequentially("0")
     page.keyboard.press("Control+Enter")
     expect(page.locator("main")).to_contain_text("1 row in")
     assert value(db, "FROM t") == 1
 
     endless = "SELECT max(hash(i)) % 2 FROM range(1000000000000000) r(i)"
     for number, stop in enumerate([page.get_by_role("button", name="Cancel").click, page.reload], 2):
-        page.get_by_role("textbox", name="SQL").fill(f"UPDATE t SET n = n + 1; INSERT INTO t {endless}")
+        write(page, f"UPDATE t SET n = n + 1; INSERT INTO t {endless}")
         page.keyboard.press("Control+Enter")
         while value(db, "FROM t") < number:
             page.wait_for_timeout(50)
@@ -237,8 +206,58 @@ def test_figures_can_be_trusted(page, admin, db):
     open_tab(page, "SQL")
     run(page, "FROM (VALUES (DATE '2026-03-01', 3), ('2026-01-01', 1), ('2026-02-01', 2))")
     page.get_by_role("button", name="Chart").click()
-    assert [text[-1] for text in page.locator("circle title").all_text_contents()] == ["1", "2", "3"]
+    assert [text[-1] for text in page.locator("canvas p").all_text_contents()] == ["1", "2", "3"]
     run(page, "FROM range(2500)")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
     assert len(download.value.path().read_text().splitlines()) == 2501
+
+
+def test_a_download_marks_only_text_and_keeps_a_lone_null(page, admin):
+    sign_in(page, admin)
+    for sql, text in {
+        "SELECT '-inf'::DOUBLE AS a, -INTERVAL 3 DAYS AS b": '"a","b"\n-inf,"-3 days"\n',
+        "SELECT NULL::INT AS a": '"a"\n""\n',
+    }.items():
+        run(page, sql)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download CSV").click()
+        assert download.value.path().read_text("utf-8-sig") == text
+
+
+def test_nothing_is_cut_off_or_passed_over(page, admin, db):
+    rows(db, f"CREATE TABLE t (s STRUCT(a INT COMMENT 'nested') COMMENT '{'long ' * 40}end'); CREATE TABLE a_t (n INT)")
+    rows(db, "INSERT INTO t VALUES (NULL); ALTER TABLE t CREATE TAG oldest")
+    rows(db, f"BEGIN; {'INSERT INTO t VALUES (NULL);' * 201} COMMIT")
+    main = sign_in(page, admin, "table/100%/t")
+    expect(main.get_by_role("heading", level=1)).to_have_text("100%.t")
+    expect(page.get_by_role("treeitem", name="a_t")).to_be_visible()
+    page.get_by_label("Search tables").fill("t")
+    page.keyboard.press("Enter")
+    expect(main.get_by_role("heading", level=1)).to_have_text("main.t")
+    expect(main).to_contain_text("COMMENT 'nested'")
+    assert main.get_by_role("cell", name="long end").evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+    expect(open_tab(page, "History").get_by_role("row", name="oldest")).to_contain_text("tag")
+    open_tab(page, "SQL")
+    run(page, "SELECT repeat('x', 5000) || 'end'")
+    main.get_by_role("button", name="Show all").click()
+    expect(page.get_by_role("dialog").locator("pre")).to_have_text("x" * 5000 + "end")
+    page.keyboard.press("Escape")
+    open_tab(page, "Connect")
+    assert "TOKEN 'YOUR_TOKEN'" in open_tab(page, "DuckDB").inner_text()
+    main.get_by_role("link", name="Make a token").click()
+    expect(main.get_by_role("button", name="Make a token")).to_be_visible()
+    settle(page)
+
+
+def test_a_replication_leads_to_the_views_of_its_tables(page, admin, tarn, db, tmp_path_factory):
+    with start_postgres(tmp_path_factory.mktemp("postgres")) as source:
+        source.sql("CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (1)")
+        tarn.run("replicate", source.url("postgres"), "--into", "app", "--name", "live", "--until-end")
+    rows(db, "CREATE MATERIALIZED VIEW counted AS SELECT count(*) AS n FROM app.orders")
+    main = sign_in(page, admin, "pipelines")
+    graph = main.get_by_role("group", name="Graph")
+    expect(graph.locator("b")).to_have_text(["live", "app.*", "main.counted", "app.orders"])
+    expect(graph.locator("path")).to_have_count(3)
+    main.get_by_role("row", name="live").get_by_role("button", name="Tables").click()
+    expect(main.get_by_role("table")).to_contain_text("orders")
