@@ -1,6 +1,7 @@
 # Every target installs what it needs. Dependencies and caches live in TARN_CACHE, keyed by content.
 TARN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tarn
 SCALE ?= 1
+STORE ?= local
 SCHEDULES ?= 10000
 FUZZ_SECONDS ?= 600
 
@@ -43,7 +44,7 @@ wheel: all
 	@$(TOOLS)/python scripts/make_wheel.py
 
 demo: all peers
-	@$(PYTHON) examples/walkthrough.py --scale $(SCALE)
+	@$(PYTHON) examples/walkthrough.py --scale $(SCALE) --store $(STORE)
 
 pipeline: all peers
 	@$(PYTHON) examples/pipeline.py

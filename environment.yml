@@ -25,6 +25,10 @@ dependencies:
   - libarrow-flight-sql=23.0.1
   - orc=2.3
   - aws-sdk-cpp=1.11
+  - azure-identity-cpp=1
+  - azure-storage-blobs-cpp=12
+  - azure-storage-files-datalake-cpp=12
+  - libgoogle-cloud-storage=3.3.0  # scripts/install adds its headers
   - sqlitecpp=3.3
   - libpq=18
   - mariadb-connector-c=3.4  # LGPL, where MySQL's own client library is GPL

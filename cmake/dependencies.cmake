@@ -3,6 +3,12 @@ find_package(ZLIB REQUIRED)
 find_package(zstd CONFIG REQUIRED)
 find_package(Snappy CONFIG REQUIRED)
 find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3 sts)
+# Arrow already loads all of these, so they add nothing to the time to start.
+foreach(part azure-storage-files-datalake azure-storage-blobs azure-storage-common azure-identity azure-core
+    google_cloud_cpp_storage google_cloud_cpp_rest_internal google_cloud_cpp_common)
+  find_library(CLOUD_${part}_LIBRARY ${part} REQUIRED)
+  list(APPEND CLOUD_LIBRARIES ${CLOUD_${part}_LIBRARY})
+endforeach()
 find_path(JWT_HEADERS jwt-cpp/jwt.h REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)

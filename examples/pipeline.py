@@ -19,7 +19,7 @@ import pyarrow as pa
 from harness import clusters, engines
 from harness.rest import serve
 from harness.s3 import start_minio
-from harness.tarn import NO_AWS, Tarn
+from harness.tarn import NO_CLOUD, Tarn
 
 ORDERS = 4320
 CENTS = sum(number * 7 % 1000 for number in range(ORDERS))
@@ -50,7 +50,7 @@ class Lake:
 def open_lake(folder: Path) -> Iterator[Lake]:
     with ExitStack() as stack:
         s3 = stack.enter_context(start_minio(folder / "minio"))
-        os.environ.update(NO_AWS)
+        os.environ.update(NO_CLOUD)
         embedded = s3.tarn(folder, s3.new_bucket())
         tarn = stack.enter_context(serve(embedded, "--auth")).client(embedded)
         tarn.sql("CREATE SCHEMA shop", "CREATE GROUP engines", "GRANT ALL ON SCHEMA shop TO GROUP engines")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import engines, tpcds
+from harness.clouds import start_azurite, start_gcs
 from harness.paths import BINARY, BUILD
 from harness.postgres import start_postgres
 from harness.tarn import Tarn, environment, literal
@@ -29,10 +30,14 @@ def heading(title: str) -> None:
     print(f"\n== {title} ".ljust(101, "="), flush=True)
 
 
+def call(tarn: Tarn, *arguments: str) -> None:
+    subprocess.run([BINARY, *tarn.options, *arguments], cwd=tarn.folder, env=environment(**tarn.variables), check=True)
+
+
 def show(tarn: Tarn, sql: str) -> None:
     """Prints the SQL, then lets Tarn print its progress, result and time."""
     print(f"\n{sql.strip()}", flush=True)
-    subprocess.run([BINARY, "sql", "--timer", "-c", sql], cwd=tarn.folder, env=environment(), check=True)
+    call(tarn, "sql", "--timer", "-c", sql)
 
 
 def load(tarn: Tarn, files: Mapping[str, Path]) -> None:
@@ -77,7 +82,7 @@ def replicate(tarn: Tarn) -> None:
             for option in options:
                 command = ["replicate", postgres.uri, "--into", "bank", option]
                 print(f"\npgbench {pgbench}" * (option == options[0]), "\ntarn", *command, flush=True)
-                subprocess.run([BINARY, *command], cwd=tarn.folder, env=environment(), check=True)
+                call(tarn, *command)
     show(
         tarn,
         "SELECT sum(abalance) AS accounts, (SELECT sum(delta) FROM bank.pgbench_history) AS history "
@@ -85,10 +90,10 @@ def replicate(tarn: Tarn) -> None:
     )
 
 
-def check_counts(engine: str, count: Callable[[Path], int], tarn: Tarn) -> None:
+def check_counts(engine: str, count: Callable[[str], int], tarn: Tarn) -> None:
     heading(f"Read the same tables with {engine}")
     for table in ("item", "item_batch", "store_returns"):
-        metadata, expected = tarn.metadata_file(table), tarn.value(f"SELECT count(*) FROM {table}")
+        metadata, expected = tarn.metadata_uri(table), tarn.value(f"SELECT count(*) FROM {table}")
         start = time.perf_counter()
         rows = count(metadata)
         print(f"{table:<14} {rows:>12,} rows in {time.perf_counter() - start:.2f} s; Tarn counts {expected:,}")
@@ -96,30 +101,40 @@ def check_counts(engine: str, count: Callable[[Path], int], tarn: Tarn) -> None:
             sys.exit(f"error: {engine} and Tarn disagree about {table}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=int, default=1, help="the TPC-DS scale factor (default: 1)")
-    scale = parser.parse_args().scale
-    if scale < 1:
-        parser.error("--scale must be at least 1")
-    tarn = Tarn(BUILD / "demo")
-    shutil.rmtree(tarn.folder, ignore_errors=True)
-    tarn.folder.mkdir(parents=True)
-
+def walk(tarn: Tarn, scale: int, properties: Mapping[str, str]) -> None:
+    """`properties` lead PyIceberg to an emulator, if the tables are in one."""
     load(tarn, tpcds.data(scale))
     report(tarn)
     counts = merge_items(tarn)
     if counts.after != counts.before + counts.batch - counts.renamed:
         sys.exit(f"error: the merge does not add up: {counts}")
     replicate(tarn)
-    check_counts("PyIceberg", lambda metadata: engines.PyIceberg().read(metadata).num_rows, tarn)
-    with engines.start_spark(tarn.folder / "spark") as spark:
-        check_counts("Spark", lambda metadata: spark.session.table(spark.register(metadata)).count(), tarn)
+    check_counts("PyIceberg", lambda metadata: engines.PyIceberg(properties).read(metadata).num_rows, tarn)
+    if not properties:
+        with engines.start_spark(tarn.folder / "spark") as spark:
+            check_counts("Spark", lambda metadata: spark.session.table(spark.register(metadata)).count(), tarn)
 
     heading("Done")
     print(f"The batch had {counts.batch:,} items, {counts.renamed:,} of them renamed.")
     print(f"The item table went from {counts.before:,} rows to {counts.after:,}.")
-    print(f"Look around with: {BINARY} sql --warehouse {tarn.folder / 'warehouse'}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1, help="the TPC-DS scale factor (default: 1)")
+    parser.add_argument("--store", choices=["local", "azure", "gcs"], default="local", help="a cloud is emulated")
+    options = parser.parse_args()
+    if options.scale < 1:
+        parser.error("--scale must be at least 1")
+    folder = BUILD / "demo"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    if options.store == "local":
+        walk(Tarn(folder), options.scale, {})
+        print(f"Look around with: {BINARY} sql --warehouse {folder / 'warehouse'}")
+        return
+    with start_azurite(folder) if options.store == "azure" else start_gcs(folder) as cloud:
+        walk(cloud.tarn(folder, cloud.new_bucket()), options.scale, cloud.properties())
 
 
 if __name__ == "__main__":

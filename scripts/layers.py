@@ -11,9 +11,9 @@ MOST_FILES = 32
 # Within these libraries a folder may include only those that are listed before it. Folders that are joined by a plus
 # may include each other. The folders of any other library are free to include each other.
 ORDER_WITHIN = {
-    "base": ". threads",
+    "base": ". threads crypto",
     "capture": ". postgres mysql",
-    "catalog": ". rest db+metastore+mount",
+    "catalog": ". encryption rest db+metastore+mount",
     "engine": "duckdb types readers scan keys write conflicts upsert query rewrite",
     "interop": ". delta hudi hive copy",
     "maintenance": ". check",

@@ -44,6 +44,10 @@ requirements:
     - orc 2.3.*
     - aws-sdk-cpp 1.11.*
     - aws-crt-cpp
+    - azure-identity-cpp 1.*
+    - azure-storage-blobs-cpp 12.*
+    - azure-storage-files-datalake-cpp 12.*
+    - libgoogle-cloud-storage-devel 3.*
     - sqlitecpp 3.3.*
     - libpq 18.*
     - mariadb-connector-c 3.4.*

@@ -81,12 +81,12 @@ class PyIceberg:
     def __init__(self, properties: Mapping[str, str] | None = None) -> None:
         self._properties = dict(properties or {})
 
-    def table(self, metadata: Path) -> Table:
+    def table(self, metadata: Path | str) -> Table:
         from pyiceberg.table import StaticTable
 
         return StaticTable.from_metadata(str(metadata), self._properties)
 
-    def read(self, metadata: Path, where: str = "true") -> pa.Table:
+    def read(self, metadata: Path | str, where: str = "true") -> pa.Table:
         return self.table(metadata).scan(row_filter=where).to_arrow()
 
 
@@ -108,7 +108,7 @@ class Spark:
 
     def __init__(self, session: SparkSession) -> None:
         self.session = session
-        self._names: dict[Path, str] = {}
+        self._names: dict[Path | str, str] = {}
 
     def sql(self, statement: str) -> pa.Table:
         return self.session.sql(statement).toArrow()
@@ -120,7 +120,7 @@ class Spark:
             self.session.conf.set(f"spark.sql.catalog.{name}.{key}", value)
         return name
 
-    def register(self, metadata: Path, name: str | None = None) -> str:
+    def register(self, metadata: Path | str, name: str | None = None) -> str:
         """Spark's name for the table with this metadata file. Spark's changes to it stay out of Tarn's catalog."""
         if metadata not in self._names:
             name = name or f"registered_{len(self._names)}"

@@ -57,7 +57,7 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def start_proxy(target: str, delay_seconds: float = 0) -> Iterator[Proxy]:
+def start_proxy(target: str, delay_seconds: float = 0, *, records: bool = True) -> Iterator[Proxy]:
     proxy = Proxy()
 
     class Handler(BaseHTTPRequestHandler):
@@ -72,13 +72,16 @@ def start_proxy(target: str, delay_seconds: float = 0) -> Iterator[Proxy]:
             self.upstream.request(call.method, call.path, call.body or None, call.headers)
             response = self.upstream.getresponse()
             headers = {name: value for name, value in response.getheaders() if name.lower() != "transfer-encoding"}
+            if "content-length" in headers:
+                headers["Content-Length"] = headers.pop("content-length")
             return Reply(response.status, response.read(), headers)
 
         def relay(self) -> None:
             began = time.monotonic()
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             call = Call(self.command, self.path, dict(self.headers), body, began)
-            proxy.calls.append(call)
+            if records:
+                proxy.calls.append(call)
             time.sleep(delay_seconds)
             reply = proxy.rule(call, lambda: self.forward(call)) if proxy.rule else self.forward(call)
             call.ended = time.monotonic()

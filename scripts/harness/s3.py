@@ -52,6 +52,9 @@ class S3:
         self.client().create_bucket(Bucket=name)
         return name
 
+    def uri(self, bucket: str) -> str:
+        return f"s3://{bucket}"
+
     def keys(self, bucket: str) -> list[str]:
         pages = self.client().get_paginator("list_objects_v2").paginate(Bucket=bucket)
         return [item["Key"] for page in pages for item in page.get("Contents", [])]

@@ -15,7 +15,10 @@ from harness.paths import BINARY, BUILD
 
 Row = dict[str, Any]
 
-NO_AWS = {
+# With these, no SDK looks for a credential on the network.
+NO_CLOUD = {
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
+    "STORAGE_EMULATOR_HOST": "none://",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": "none",
     "AWS_REGION": "us-east-1",
@@ -44,10 +47,12 @@ def parse_times(stderr: str) -> list[float]:
 
 
 def environment(**variables: str) -> dict[str, str]:
-    """This process's environment, less the user's own settings, so that nothing reaches their lake or AWS."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("TARN_", "AWS_"))}
+    """This process's environment, less the user's own settings, so that nothing reaches their lake or cloud."""
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("TARN_", "AWS_", "AZURE_", "GOOGLE_"))
+    }
     return (
-        kept | NO_AWS | {"XDG_CACHE_HOME": str(BUILD / "cache"), "XDG_CONFIG_HOME": str(BUILD / "config")} | variables
+        kept | NO_CLOUD | {"XDG_CACHE_HOME": str(BUILD / "cache"), "XDG_CONFIG_HOME": str(BUILD / "config")} | variables
     )
 
 

@@ -30,7 +30,7 @@ tarn_layer(net PUBLIC tarn_base PRIVATE CURL::libcurl Boost::headers OpenSSL::SS
 # GCC misreads the frames of Asio's coroutines.
 set_source_files_properties(net/http_server.cc PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete;-Wno-maybe-uninitialized>")
-tarn_layer(storage PUBLIC tarn_base PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-cpp-sdk-core)
+tarn_layer(storage PUBLIC tarn_net PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-cpp-sdk-core ${CLOUD_LIBRARIES})
 tarn_layer(avro PUBLIC tarn_base)
 tarn_layer(format PUBLIC tarn_avro roaring::roaring PRIVATE Boost::headers)
 tarn_layer(catalog PUBLIC tarn_format tarn_storage tarn_net PRIVATE SQLiteCpp PostgreSQL::PostgreSQL OpenSSL::Crypto

@@ -226,7 +226,7 @@ def test_refusal_says_where_the_credential_came_from(tarn, proxy, bucket, tmp_pa
     [
         (("--warehouse", "s3://absent", "--catalog", "sqlite:c.db"), "create the bucket"),
         (("--warehouse", "s3://absent"), "--catalog sqlite:FILE"),
-        (("--warehouse", "gs://absent", "--catalog", "sqlite:c.db"), "gs:// storage is not supported"),
+        (("--warehouse", "hdfs://absent", "--catalog", "sqlite:c.db"), "hdfs:// storage is not supported"),
     ],
 )
 def test_wrong_warehouse(tarn, options, cause):

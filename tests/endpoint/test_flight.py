@@ -332,7 +332,7 @@ def test_the_server_accepts_no_property_that_makes_a_table_unreadable(admin, db)
     rows(db, "CREATE TABLE t AS SELECT 1 AS id")
     update = {"action": "set-properties", "updates": {"encryption.key-id": "k"}}
     reply = admin.send("POST", "namespaces/main/tables/t", {"requirements": [], "updates": [update]})
-    assert "encryption is not supported" in str(reply.body)
+    assert "already stored in the clear" in str(reply.body)
     assert value(db, "FROM t") == 1
 
 

@@ -101,8 +101,7 @@ def test_moved_table(tarn, folder, tmp_path):
     ("change", "cause"),
     [
         ({"format-version": 4}, "version 4"),
-        ({"properties": {"encryption.key-id": "k"}}, "encrypted"),
-        ({"encryption-keys": [{"key-id": "k", "encrypted-key-metadata": "AAAA"}]}, "encrypted"),
+        ({"properties": {"encryption.key-id": "k"}}, "stored in the clear"),
     ],
 )
 def test_refusals(tarn, folder, change, cause):

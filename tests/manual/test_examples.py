@@ -146,7 +146,8 @@ class Terminal:
 
 @pytest.mark.parametrize(("language", "text"), BLOCKS)
 def test_example(tmp_path, s3, stage, language, text):
-    tarn = Tarn(tmp_path, variables=s3.variables | ({"AWS_ENDPOINT_URL_GLUE": stage.glue} if "glue" in text else {}))
+    variables = s3.variables | {"TARN_KEY_FOLDER": str(tmp_path / "keys")}
+    tarn = Tarn(tmp_path, variables=variables | ({"AWS_ENDPOINT_URL_GLUE": stage.glue} if "glue" in text else {}))
     set_up_lake(tarn)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     tarn.sql(*([PEOPLE] if language == "sql" else []), *(sql for cue, sql in PREPARATIONS.items() if cue in text))

@@ -122,6 +122,7 @@ def cases(space):
         "POST tarn/uploads": [([], {"size": 0})],
         **dict.fromkeys(["POST tarn/uploads/{id}", "POST tarn/uploads/{id}/load", "DELETE tarn/uploads/{id}"], anyone),
         "POST tarn/location": one("CREATE", "schema", name("u")),
+        "POST tarn/wrap-key": [(ADMIN, {})],
         "POST tarn/commit": [
             *changes("changes", action="change-table"),
             *one(

@@ -62,7 +62,7 @@ def test_secrets_that_schema_4_stored_are_encrypted(stored, far, postgres):
     tarn = with_key(stored, "key")
     tarn.sql(f"CREATE CATALOG far TYPE rest (uri = '{far.url}')")
     options = json.dumps({"uri": far.url, "token": far.token})
-    added = ("claimed_groups", "dropped_namespaces", "definers", "restores", "leases", "statements")
+    added = ("claimed_groups", "dropped_namespaces", "definers", "restores", "encrypted_tables", "leases", "statements")
     undo = f"""UPDATE mounts SET options = '{options}'; {"".join(f"DROP TABLE {table};" for table in added)}
         ALTER TABLE rules DROP COLUMN left_group; ALTER TABLE dropped_tables DROP COLUMN is_view;"""
     file = tarn.folder / "warehouse/catalog.db"

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "tarn/catalog/rest/rest_catalog.h"
 #include "tarn/server/server.h"
+#include "tarn/storage/user_folders.h"
 #include "tests/support/warehouse.h"
 
 namespace tarn::test {
 
 /// An empty warehouse and catalog of the kinds that these variables choose.
 ///
-///   TARN_TEST_WAREHOUSE   `s3://BUCKET`, in place of a local folder.
+///   TARN_TEST_WAREHOUSE   A URI in an object store, in place of a local folder.
 ///   TARN_TEST_DATABASE    A `postgresql://` URI, in place of SQLite.
 ///   TARN_TEST_REST        If set, the catalog is reached through a server.
 class Backend {
@@ -38,11 +38,6 @@ class Backend {
   }
 
  private:
-  static std::string Variable(const char* name) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-    return value != nullptr ? value : "";
-  }
-
   Warehouse warehouse_;
   std::string database_;
   std::optional<Server> server_;

@@ -11,6 +11,8 @@
 //
 // `onlyif TAG` or `skipif TAG` may come before the directive. A tag is a version, such as `v1`, or a mode, such as
 // `merge-on-read`. `${props}` is the configuration's table properties, and `${version}` its format version.
+//
+// If TARN_TEST_KEY names a master key, only format version 3 runs, and `${props}` encrypts the table.
 
 #include <algorithm>
 #include <fstream>
@@ -73,13 +75,19 @@ bool HasTag(const Configuration& configuration, const std::string& tag) {
   return std::ranges::contains(Split(configuration.Name(), ' '), tag);
 }
 
+std::string KeyProperty() {
+  const std::string key = Variable("TARN_TEST_KEY");
+  return key.empty() ? "" : ", 'encryption.key-id' = " + SqlString(key);
+}
+
 class Runner {
  public:
   explicit Runner(const Configuration& configuration)
       : configuration_(configuration),
         catalog_(backend_.OpenCatalog()),
         engine_(*catalog_, backend_.warehouse().environment(kThreads)),
-        variables_{{"props", configuration.TableProperties()}, {"version", std::string(configuration.version)}} {}
+        variables_{{"props", configuration.TableProperties() + KeyProperty()},
+                   {"version", std::string(configuration.version)}} {}
 
   void Run(Record record) {
     if (!std::ranges::all_of(record.conditions, [&](const Text& condition) { return Holds(condition); })) return;
@@ -174,6 +182,7 @@ class Runner {
 bool Passes(const std::string& file) {
   const std::vector<Record> records = Parse(file);
   for (const Configuration& configuration : kConfigurations) {
+    if (!KeyProperty().empty() && configuration.version != "3") continue;
     Runner runner(configuration);
     bool passed = true;
     for (const Record& record : records) {

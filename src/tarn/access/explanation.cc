@@ -21,6 +21,9 @@ class Vended final : public Delegation {
   std::map<std::string, std::string> Sign(const S3Request& request) override {
     return vendor_.Sign(scope_, request).headers;
   }
+  StoreToken TokenFor(const Location& /*file*/) override {
+    return *vendor_.tokens().Token(scope_, scope_.cloud_folders.at(0));
+  }
   /// Never refuses a write itself, so that the object store's answer is what gets tested.
   std::string WriteRefusal() override { return ""; }
 
@@ -30,8 +33,8 @@ class Vended final : public Delegation {
 };
 
 void TryStorage(Vendor& vendor, const StorageScope& scope, const Location& metadata_file, Listing& listing) {
-  const Location& folder = scope.folders[0];
-  S3Store store(size_t{4} << 20);
+  const Location& folder = metadata_file.scheme() == kS3Scheme ? scope.folders.at(0) : scope.cloud_folders.at(0);
+  RemoteStore store(size_t{4} << 20);
   const auto vended = std::make_shared<Vended>(vendor, scope);
   for (const Location& tried : {folder, metadata_file.Parent(), folder.Parent()}) store.Delegate(tried, vended);
   const auto attempt = [&](const char* check, bool expected, const std::string& action,
@@ -132,9 +135,14 @@ Listing Explain(DatabasePool::Connection database, const Caller& caller, const s
   const StorageScope scope = StorageScope::OfTable(*database, subject, table, found.id);
   const Location metadata_file(rows::Require(*database, Relation::kTable, table).metadata_file);
   database.reset();
-  if (scope.folders.empty() || vendor->mode() == VendingSettings::Mode::kOff)
+  const bool is_in_s3 = metadata_file.scheme() == kS3Scheme;
+  if (metadata_file.is_local() || vendor->mode() == VendingSettings::Mode::kOff ||
+      (!is_in_s3 && vendor->mode() == VendingSettings::Mode::kSigning))
     listing.rows.push_back(
         {"storage", "unknown", "no credential is vended for this table, so an engine needs its own way to the files"});
+  else if (const std::string refusal = is_in_s3 ? "" : vendor->tokens().Refusal(scope.cloud_folders.at(0));
+           !refusal.empty())
+    listing.rows.push_back({"storage", "unknown", refusal});
   else
     TryStorage(*vendor, scope, metadata_file, listing);
   return listing;

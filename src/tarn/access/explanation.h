@@ -8,8 +8,8 @@
 namespace tarn {
 
 /// Lists, for each privilege, the groups and grant that give it to `who` on `object`, or else the missing GRANT. For a
-/// table in S3, it also tests the storage access that `vendor` would give `who`. Only an owner of the object may ask
-/// about another principal.
+/// table in an object store, it also tests the storage access that `vendor` would give `who`. Only an owner of the
+/// object may ask about another principal.
 [[nodiscard]] Listing Explain(DatabasePool::Connection database, const Caller& caller,
                               const std::optional<Subject>& who, const Securable& object, Vendor* vendor);
 

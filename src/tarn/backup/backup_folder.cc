@@ -26,22 +26,6 @@ constexpr std::string_view kCatalogPart = ".catalog.gz";
 constexpr std::string_view kTablesPart = ".tables.gz";
 constexpr std::string_view kStartedPart = ".started";
 
-/// A local file that is not synced when it is closed. One sync of the file system at the end costs far less.
-class UnsyncedFile final : public OutputFile {
- public:
-  explicit UnsyncedFile(const std::string& path) : file_(LocalFiles::Current().Open(path, LocalFiles::Mode::kCreate)) {}
-
-  void Write(std::string_view bytes) override {
-    file_.Write(bytes);
-    // The disk starts on a large file while the rest is still being read.
-    if (bytes.size() >= FileChecksum::kBlockBytes) ::sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  }
-  void Close() override {}
-
- private:
-  Descriptor file_;
-};
-
 Json ReadMarker(ObjectStore& store, const Location& root) {
   Json marker = ParseJson(store.Read(root / kBackupMarker, 1 << 16));
   if (marker.value("version", 0) != kBackupVersion)
@@ -142,7 +126,8 @@ FileList BackupFolder::ReadList(const std::string& name) const {
 void BackupFolder::MarkStarted(const std::string& id) const { store_.Put(Part(id, kStartedPart), ""); }
 
 std::unique_ptr<OutputFile> BackupFolder::Create(const std::string& name) const {
-  return root_.is_local() ? std::make_unique<UnsyncedFile>(File(name).path()) : store_.Create(File(name));
+  // One sync of the file system at the end costs far less than one for each file.
+  return root_.is_local() ? CreateUnsynced(File(name).path(), /*writes_back_early=*/true) : store_.Create(File(name));
 }
 
 StoredFile BackupFolder::Store(const std::string& name, InputFile& input) const {

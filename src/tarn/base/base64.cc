@@ -16,10 +16,15 @@ std::optional<std::string> FromBase64(std::string_view text) {
   return bytes;
 }
 
-std::string ToBase64Url(std::string_view bytes) {
+std::string ToBase64(std::string_view bytes) {
   std::string text((bytes.size() / 3 * 4) + 5, '\0');
   text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
                               reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+  return text;
+}
+
+std::string ToBase64Url(std::string_view bytes) {
+  std::string text = ToBase64(bytes);
   std::erase(text, '=');
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');

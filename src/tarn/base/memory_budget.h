@@ -26,7 +26,7 @@ namespace memory {
 inline constexpr MemoryShare kCaches{8};
 /// In a server, all the SQL workers together. The rest is for the server itself, its maintenance and the page cache.
 inline constexpr MemoryShare kSqlWorkers{2};
-/// Bytes read ahead from S3, and the cached tails (such as Parquet footers) of S3 objects.
+/// Bytes read ahead from object stores, and the cached tails (such as Parquet footers) of their files.
 inline constexpr MemoryShare kObjectStore{8, size_t{256} << 20};
 
 // The remaining shares are fractions of DuckDB's memory. An operation holds a share only while it runs, and spills or

@@ -77,11 +77,4 @@ const fs::path& ScratchRoot() {
   return kRoot.path();
 }
 
-ScratchFile OpenScratchFile() {
-  std::string path = ScratchRoot() / "XXXXXX";
-  const int file = mkostemp(path.data(), O_CLOEXEC);
-  if (file >= 0) unlink(path.c_str());
-  return {fdopen(file, "w+"), std::fclose};
-}
-
 }  // namespace tarn

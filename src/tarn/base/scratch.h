@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 
 namespace tarn {
 
@@ -10,10 +8,5 @@ namespace tarn {
 /// and the first call also deletes folders left by killed processes. If it cannot be created, later writes into it
 /// fail.
 [[nodiscard]] const std::filesystem::path& ScratchRoot();
-
-using ScratchFile = std::unique_ptr<FILE, int (*)(FILE*)>;
-
-/// Like std::tmpfile, but in that folder. Returns null if it fails.
-[[nodiscard]] ScratchFile OpenScratchFile();
 
 }  // namespace tarn

@@ -12,6 +12,7 @@ namespace tarn {
 
 /// These two change or ignore the case of ASCII letters only, as SQL does for names.
 [[nodiscard]] std::string Lower(std::string_view text);
+[[nodiscard]] std::string Upper(std::string_view text);
 [[nodiscard]] bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 
 [[nodiscard]] std::string_view Trim(std::string_view text);

@@ -3,8 +3,6 @@
 
 #include "tarn/capture/change_batch.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <ranges>
@@ -44,11 +42,6 @@ void VisitBlock(std::string_view block, const std::function<void(const LoggedCha
   }
 }
 
-[[noreturn]] void FailToSpill() {
-  throw Error(ErrorKind::kIo, "cannot keep a large transaction in {}: {}; free some space there, or set TMPDIR",
-              ScratchRoot().string(), std::generic_category().message(errno));
-}
-
 }  // namespace
 
 TableChanges& ChangeBatch::Collect(const SourceTable& table) {
@@ -76,7 +69,7 @@ void ChangeBatch::ForEach(const TableChanges& table, const std::function<void(co
   std::string block;
   for (const auto& [offset, length] : table.spilled_) {
     block.resize(length);
-    if (std::cmp_not_equal(pread(fileno(file_.get()), block.data(), length, offset), length)) FailToSpill();
+    file_->ReadAt(offset, block);
     VisitBlock(block, visit);
   }
   VisitBlock(table.held_, visit);
@@ -89,8 +82,8 @@ void ChangeBatch::Clear() {
     std::string().swap(table.held_);
     table.layout_ = table.count_ = table.deletions_ = 0;
   }
-  count_ = held_bytes_ = spilled_bytes_ = 0;
-  file_.reset();
+  count_ = held_bytes_ = 0;
+  file_ = std::make_unique<ScratchFile>();
 }
 
 void ChangeBatch::Begin(std::string_view origin, uint64_t number, int64_t time_us) {
@@ -141,10 +134,8 @@ void ChangeBatch::Spill(TableChanges& table) {
   std::string block;
   block.swap(table.held_);
   if (block.empty()) return;
-  if (!file_) file_ = OpenScratchFile();
-  if (!file_ || fwrite(block.data(), block.size(), 1, file_.get()) != 1 || fflush(file_.get()) != 0) FailToSpill();
-  table.spilled_.emplace_back(spilled_bytes_, block.size());
-  spilled_bytes_ += block.size();
+  table.spilled_.emplace_back(file_->size(), block.size());
+  file_->Append(block);
   held_bytes_ -= block.size();
 }
 

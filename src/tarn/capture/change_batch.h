@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tarn/base/scratch.h"
+#include "tarn/base/crypto/scratch_file.h"
 #include "tarn/capture/position.h"
 #include "tarn/capture/source_table.h"
 
@@ -113,7 +113,7 @@ class ChangeBatch {
   [[nodiscard]] int64_t time_us() const { return time_us_; }
   void AdvanceTime(int64_t time_us) { time_us_ = std::max(time_us_ + 1, time_us); }
   [[nodiscard]] size_t count() const { return count_; }
-  [[nodiscard]] bool is_full() const { return spilled_bytes_ + held_bytes_ > memory_bytes_ / 2; }
+  [[nodiscard]] bool is_full() const { return file_->size() + held_bytes_ > memory_bytes_ / 2; }
 
  private:
   void Spill(TableChanges& table);
@@ -128,8 +128,7 @@ class ChangeBatch {
   uint64_t number_ = 0;
   size_t count_ = 0;
   size_t held_bytes_ = 0;
-  size_t spilled_bytes_ = 0;
-  ScratchFile file_{nullptr, nullptr};
+  std::unique_ptr<ScratchFile> file_ = std::make_unique<ScratchFile>();
 };
 
 }  // namespace tarn

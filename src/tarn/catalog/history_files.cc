@@ -36,8 +36,11 @@ void ReadVersioned(std::string_view text, const std::function<void(const Json&)>
 
 std::string HistoryPart::Encode() const {
   Json json = {{"snapshots", Json::array()}, {"log", log}};
-  for (const Snapshot& snapshot : snapshots)
-    json["snapshots"].emplace_back(ToJson(snapshot))["sequence-number"] = snapshot.sequence_number;
+  for (const Snapshot& snapshot : snapshots) {
+    Json& item = json["snapshots"].emplace_back(ToJson(snapshot));
+    item["sequence-number"] = snapshot.sequence_number;
+    if (snapshot.key) item["key"] = ToJson(*snapshot.key);
+  }
   return Deflate(Compression::kGzip, Versioned(std::move(json)));
 }
 
@@ -88,7 +91,11 @@ HistoryPart HistoryReader::Part(const std::string& path, std::optional<SnapshotI
   Read(path, [&](std::string_view text) {
     if (wanted && !text.contains(Format("{}", *wanted))) return;
     ReadVersioned(text, [&](const Json& json) {
-      ForEachItem(json, "snapshots", [&](const Json& item) { part.snapshots.push_back(SnapshotFromJson(item)); });
+      ForEachItem(json, "snapshots", [&](const Json& item) {
+        Snapshot& snapshot = part.snapshots.emplace_back(SnapshotFromJson(item));
+        if (const Json* key = FindMember(item, "key"))
+          snapshot.key = std::make_shared<const EncryptedKey>(KeyFromJson(*key));
+      });
       json.at("log").get_to(part.log);
     });
   });

@@ -20,7 +20,8 @@ constexpr size_t kMostPartSnapshots = 500;
 size_t EstimateListedBytes(const TableMetadata& table) {
   constexpr size_t kSnapshotBytes = 290;
   constexpr size_t kLogEntryBytes = 50;
-  size_t bytes = 0;
+  constexpr size_t kKeyBytes = 230;
+  size_t bytes = table.is_encrypted() ? table.snapshots.size() * kKeyBytes : 0;
   for (const Snapshot& snapshot : table.snapshots)
     bytes += kSnapshotBytes + snapshot.manifest_list.size() + snapshot.summary.json().size();
   for (const MetadataLogEntry& entry : table.metadata_log) bytes += kLogEntryBytes + entry.file.size();

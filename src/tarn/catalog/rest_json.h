@@ -9,6 +9,7 @@ namespace tarn::rest {
 
 // Tarn's additions to the protocol. A server lists them among its endpoints.
 inline constexpr std::string_view kCommitEndpoint = "POST /v1/{prefix}/tarn/commit";
+inline constexpr std::string_view kWrapKeyEndpoint = "POST /v1/{prefix}/tarn/wrap-key";
 inline constexpr std::string_view kLocationEndpoint = "POST /v1/{prefix}/tarn/location";
 inline constexpr std::string_view kMountsEndpoint = "GET /v1/{prefix}/tarn/catalogs";
 inline constexpr std::string_view kTurnEndpoint = "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/turn";
@@ -26,6 +27,10 @@ inline constexpr const char* kWriteRefusalKey = "tarn.write-refusal";
 /// The table's row filters and masks, as a JSON list. Only a SQL worker receives it, and the worker then reads the
 /// table's files only from the table's own folders.
 inline constexpr const char* kRulesKey = "tarn.rules";
+/// For a SQL worker: the table's key encryption keys, each as it is stored and with its `key` or a `refusal`.
+inline constexpr const char* kKeysKey = "tarn.keys";
+/// For a SQL worker: where to get a SAS for each file, if the account cannot limit one to a folder.
+inline constexpr const char* kFileSignerKey = "tarn.file-signer";
 /// Followed by `insert`, `update` or `delete`, the keys of the RowRefusals that a SQL worker enforces.
 inline constexpr std::string kRefusalPrefix = "tarn.refusal.";
 

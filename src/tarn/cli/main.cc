@@ -71,6 +71,7 @@ int Run(int argc, char** argv) {
   tarn::AddConnectCommand(app, action);
   tarn::AddCatalogCommand(app, action);
   tarn::AddAccessCommand(app, action);
+  tarn::AddKeyCommand(app, action);
   tarn::AddCompletionsCommand(app, action);
   try {
     app.parse(argc, argv);

@@ -81,7 +81,7 @@ void AddSettings(CLI::App& app, Settings& settings) {
     return app.add_option(name, value, help)->option_text(kind)->group(kGroup);
   };
   add("--warehouse", settings.warehouse, "PATH",
-      "Folder of the tables, s3://BUCKET/PREFIX, or one of a server's catalogs (default: ./warehouse)");
+      "Folder of the tables, an s3://, abfss:// or gs:// URI, or one of a server's catalogs (default: ./warehouse)");
   add("--catalog", settings.catalog, "URI",
       "sqlite:FILE, postgresql://..., glue://REGION, or a REST catalog's http(s)://... (default: catalog.db in the "
       "warehouse)");
@@ -103,7 +103,7 @@ void AddSettings(CLI::App& app, Settings& settings) {
   add("--memory-limit", settings.memory_limit, "SIZE", "Spill to disk past this, as in 4GB (default: 80% of memory)")
       ->check(MemoryLimitFault);
   add("--disk-cache", settings.disk_cache, "SIZE",
-      "How much of S3's tables queries keep in ~/.cache/tarn/objects; 0 for none (default: 10GiB)")
+      "How much of remote tables queries keep in ~/.cache/tarn/objects; 0 for none (default: 10GiB)")
       ->check(SizeFault<ParseDiskCacheLimit>);
   const std::map<std::string, OutputFormat> formats = {
       {"table", OutputFormat::kTable}, {"csv", OutputFormat::kCsv}, {"json", OutputFormat::kJson}};

@@ -6,6 +6,7 @@ namespace tarn {
 
 struct PartitionSpec;
 struct Schema;
+struct EncryptedKey;
 struct Snapshot;
 struct SnapshotRef;
 struct SortOrder;
@@ -20,6 +21,9 @@ struct ViewVersion;
 [[nodiscard]] Json ToJson(const Snapshot& snapshot);  ///< Omits the sequence number, which version 1 lacks.
 [[nodiscard]] Json ToJson(const SnapshotRef& ref);
 [[nodiscard]] Json ToJson(const ViewVersion& version);
+
+[[nodiscard]] EncryptedKey KeyFromJson(const Json& json);
+[[nodiscard]] Json ToJson(const EncryptedKey& key);
 
 [[nodiscard]] Snapshot SnapshotFromJson(const Json& json);
 [[nodiscard]] SnapshotRef RefFromJson(const Json& json);

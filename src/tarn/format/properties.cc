@@ -71,7 +71,7 @@ void CheckProperties(const Properties& properties) {
   for (const ChoiceProperty& choice :
        {kCompressionCodec, kMetadataCodec, kDeleteOldMetadata, kMergeManifests, kWriteAuditPublish, kCollectGarbage,
         kPublish, kRebaseAppends, kAutoCompact, kAutoStatistics, kRemoveOrphans, kPurgeDropped, kDelete.mode,
-        kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode, kMerge.isolation}) {
+        kDelete.isolation, kUpdate.mode, kUpdate.isolation, kMerge.mode, kMerge.isolation, kDataKeyBytes}) {
     std::ignore = choice.Get(properties);
   }
   for (const auto& entry : properties) {
@@ -90,9 +90,9 @@ void CheckProperties(const Properties& properties) {
             key))
       throw Error(ErrorKind::kInvalidInput,
                   "there is no property '{}'; docs/reference/maintenance.md lists those of upkeep", key);
-    if (key.starts_with("encryption.")) {
-      throw Error(ErrorKind::kUnsupported, "table property '{}' is not supported: Tarn does not encrypt tables", key);
-    }
+    if (key == kMasterKey && Trim(value).empty()) Refuse(entry, "the name of a master key");
+    if (Lower(key).starts_with("encryption.") && key != kMasterKey && key != kDataKeyBytes.key)
+      throw Error(ErrorKind::kUnsupported, "there is no property '{}'; '{}' encrypts a table", key, kMasterKey);
   }
 }
 

@@ -43,6 +43,10 @@ inline constexpr std::string_view kComment = "comment";
 inline constexpr std::string_view kColumnMetrics = "write.metadata.metrics.column.";  ///< A column's name follows.
 inline constexpr std::string_view kNameMapping = "schema.name-mapping.default";
 
+/// A new table inherits this one from its namespaces.
+inline constexpr std::string_view kMasterKey = "encryption.key-id";
+inline constexpr ChoiceProperty kDataKeyBytes{"encryption.data-key-length", "16|24|32"};
+
 /// An erasure (see Forget) sets this property. That commit empties the metadata log, whose files the erasure deletes.
 inline constexpr std::string_view kLastErasure = "tarn.last-erasure-ms";
 

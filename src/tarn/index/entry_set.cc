@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "tarn/base/scratch.h"
-
 namespace tarn {
 namespace {
 
@@ -11,7 +9,7 @@ constexpr size_t kFewEntries = 1 << 16;
 
 }  // namespace
 
-EntrySet::EntrySet(size_t most_bytes) : builder_(ScratchRoot(), /*with_values=*/true, most_bytes) {}
+EntrySet::EntrySet(size_t most_bytes) : builder_(RunFolder::Scratch(), /*with_values=*/true, most_bytes) {}
 
 void EntrySet::Add(std::span<const KeyEntry> entries) {
   const std::scoped_lock lock(mutex_);
@@ -23,7 +21,7 @@ void EntrySet::Add(std::span<const KeyEntry> entries) {
 RunPtr EntrySet::Sorted() {
   if (!is_large_) {
     SortEntries(held_);
-    RunWriter writer(ScratchRoot(), /*with_values=*/true);
+    RunWriter writer(RunFolder::Scratch(), /*with_values=*/true);
     for (const KeyEntry& entry : held_) writer.Add(entry);
     return writer.Finish({}, "");
   }

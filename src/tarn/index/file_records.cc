@@ -5,6 +5,7 @@
 
 #include "tarn/avro/container.h"
 #include "tarn/base/format.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 
 namespace tarn {
 namespace {
@@ -70,7 +71,8 @@ Records Read(const Table& table, const StateFile& file) {
   return WithContext(
       [&] { return Format("table {} has lost its record of ingested files, {}", table.name(), file.path); },
       [&] {
-        const std::string bytes = ReadAll(*table.Open(file.path), table.Resolve(file.path), UINT64_MAX);
+        const std::string bytes =
+            ReadAll(*table.OpenStream(file.path, table.KeyOfOwnFile(file.path)), table.Resolve(file.path), UINT64_MAX);
         avro::ContainerReader reader(bytes);
         if (const auto version = reader.header().find(kVersionKey);
             version == reader.header().end() || version->second != kRecordsVersion)
@@ -126,7 +128,7 @@ void AddFileRecords(const Table& table, TableState& state, std::span<const FileR
   avro::ContainerWriter writer(kSchema, {{kVersionKey, kRecordsVersion}});
   for (const auto& [key, record] : merged) Encode(*record, writer.Add());
   const Location file = table.NewFile("_state", ".files.avro");
-  output.Put(file, writer.Finish());
+  output.Put(file, EncryptStream(writer.Finish(), table.KeyOfOwnFile(file.uri())));
   state.files.push_back({file.uri(), merged.size(), kKind});
 }
 

@@ -7,7 +7,6 @@
 #include <ranges>
 
 #include "tarn/base/clock.h"
-#include "tarn/base/scratch.h"
 #include "tarn/base/threads/parallel.h"
 
 namespace tarn {
@@ -63,7 +62,7 @@ void KeyIndex::Repairing(const std::function<void()>& work) {
 }
 
 bool KeyIndex::IsAtHand() {
-  if (LocalFiles::Current().MayWrite(settings_.folder)) return true;
+  if (LocalFiles::Current().MayWrite(settings_.folder.path)) return true;
   Load();
   return uncovered_.empty();
 }
@@ -80,17 +79,17 @@ void KeyIndex::Load() {
     if (files_[i]->record_count > 0) uncovered_[SourceFor(*files_[i]).id] = i;
   }
   if (uncovered_.empty()) return;
-  may_write_ = LocalFiles::Current().MayWrite(settings_.folder);
+  may_write_ = LocalFiles::Current().MayWrite(settings_.folder.path);
   settings_.is_whole_table &= may_write_;
   std::vector<std::pair<RunPtr, StoredObject>> runs;
   // A run that vanishes has been merged into one that the next listing has.
   for (bool complete = false; !complete;) {
     runs.clear();
     complete = true;
-    LocalFiles::Current().List(settings_.folder, [&](const StoredObject& file) {
+    LocalFiles::Current().List(settings_.folder.path, [&](const StoredObject& file) {
       try {
         if (file.name().ends_with(kExtension))
-          runs.emplace_back(std::make_shared<const KeyRun>(file.path()), file);
+          runs.emplace_back(std::make_shared<const KeyRun>(file.path(), settings_.folder.secret), file);
         else if (IsOlder(file, kUnfinishedRunLife))
           Delete(file.path());
       } catch (const DamagedRun&) {
@@ -138,7 +137,8 @@ void KeyIndex::Build() {
       first_rows.push_back(std::exchange(rows, rows + source.rows));
       sources.push_back(source);
     }
-    RunBuilder builder(may_write_ ? settings_.folder : ScratchRoot(), settings_.with_values, settings_.thread_bytes);
+    RunBuilder builder(may_write_ ? settings_.folder : RunFolder::Scratch(), settings_.with_values,
+                       settings_.thread_bytes);
     read_(files, first_rows, builder);
     Adopt(builder.Finish(sources, may_write_ ? kExtension : ""));
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <span>
 #include <unordered_map>
@@ -26,7 +25,7 @@ class KeyIndex {
       std::function<void(std::span<const size_t> files, std::span<const uint32_t> first_rows, RunBuilder& builder)>;
 
   struct Settings {
-    std::filesystem::path folder;
+    RunFolder folder;
     bool with_values = false;
     size_t threads = 1;
     size_t thread_bytes = 0;

@@ -11,6 +11,8 @@
 #include <tuple>
 
 #include "tarn/base/random.h"
+#include "tarn/base/scratch.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 #include "tarn/storage/local_store.h"
 
 namespace tarn {
@@ -40,6 +42,21 @@ uint64_t Checksum(std::span<const char> bytes, uint64_t seed) {
 
 uint64_t TrailerChecksum(const Footer& footer, std::span<uint32_t> fences, std::span<RunSource> sources) {
   return Checksum(BytesOf(sources), Checksum(BytesOf(fences), (footer.entries * kBlockBytes) + footer.stride));
+}
+
+FileKey KeyOfRun(const std::filesystem::path& file, const std::string& secret) {
+  const std::string name = file.filename();
+  return FileKey::Derive(secret, name.substr(0, name.find('.')));
+}
+
+template <typename Work>
+void FindingDamage(const std::filesystem::path& file, const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kCorrupt) throw;
+    throw DamagedRun(file);
+  }
 }
 
 uint32_t FenceOf(uint64_t high) { return static_cast<uint32_t>(high >> 32); }
@@ -80,11 +97,20 @@ void SortEntries(std::vector<KeyEntry>& entries) {
   });
 }
 
-KeyRun::KeyRun(const std::filesystem::path& file) : file_(file), input_(LocalStore().Open(Location(file.native()))) {
+RunFolder RunFolder::Scratch() { return {ScratchRoot(), ProcessSecret()}; }
+
+void KeyRun::Read(uint64_t offset, std::span<char> buffer) const {
+  FindingDamage(file_, [&] { input_->ReadAt(offset, buffer); });
+}
+
+KeyRun::KeyRun(const std::filesystem::path& file, const std::string& secret) : file_(file) {
+  FindingDamage(file_, [&] {
+    input_ = DecryptStream(LocalStore().Open(Location(file.native())), KeyOfRun(file, secret), file, kBlockBytes);
+  });
   Footer footer;
   const uint64_t bytes = input_->size();
   if (bytes < sizeof footer) throw DamagedRun(file_);
-  input_->ReadAt(bytes - sizeof footer, BytesOf(std::span(&footer, 1)));
+  Read(bytes - sizeof footer, BytesOf(std::span(&footer, 1)));
   if (footer.magic != Footer().magic || (footer.stride != kPlainEntryBytes && footer.stride != sizeof(KeyEntry)) ||
       footer.entries > bytes || footer.sources > bytes)
     throw DamagedRun(file_);
@@ -96,8 +122,8 @@ KeyRun::KeyRun(const std::filesystem::path& file) : file_(file), input_(LocalSto
     throw DamagedRun(file_);
   fences_.resize(blocks);
   sources_.resize(footer.sources);
-  input_->ReadAt(blocks * kBlockBytes, BytesOf(std::span(fences_)));
-  input_->ReadAt(blocks * (kBlockBytes + sizeof(uint32_t)), BytesOf(std::span(sources_)));
+  Read(blocks * kBlockBytes, BytesOf(std::span(fences_)));
+  Read(blocks * (kBlockBytes + sizeof(uint32_t)), BytesOf(std::span(sources_)));
   if (footer.checksum != TrailerChecksum(footer, fences_, sources_)) throw DamagedRun(file_);
 }
 
@@ -114,7 +140,7 @@ KeyEntry KeyRun::EntryAt(const char* block, size_t i) const {
 }
 
 void KeyRun::ReadBlocks(size_t first, std::span<char> blocks) const {
-  input_->ReadAt(first * kBlockBytes, blocks);
+  Read(first * kBlockBytes, blocks);
   for (; !blocks.empty(); blocks = blocks.subspan(kBlockBytes)) {
     const uint64_t checksum = Checksum(blocks.first(kPayloadBytes), first++);
     if (std::memcmp(&checksum, &blocks[kPayloadBytes], sizeof checksum) != 0) throw DamagedRun(file_);
@@ -172,16 +198,19 @@ auto WritingIn(const std::filesystem::path& folder, const Work& work) {
 
 }  // namespace
 
-RunWriter::RunWriter(const std::filesystem::path& folder, bool with_values)
-    : file_(std::filesystem::absolute(folder) / (SystemRandom().Uuid() + ".tmp")),
-      output_(WritingIn(folder, [this] { return LocalFiles::Current().Open(file_, LocalFiles::Mode::kCreate); })),
+RunWriter::RunWriter(const RunFolder& folder, bool with_values, std::string_view name)
+    : file_(std::filesystem::absolute(folder.path) /
+            ((name.empty() ? SystemRandom().Uuid() : std::string(name)) + ".tmp")),
+      secret_(folder.secret),
+      output_(EncryptStream(WritingIn(folder.path, [this] { return CreateUnsynced(file_); }), KeyOfRun(file_, secret_),
+                            kBlockBytes)),
       stride_(with_values ? sizeof(KeyEntry) : kPlainEntryBytes),
       blocks_(kBlocksAtOnce * kBlockBytes, '\0') {}
 
 RunWriter::~RunWriter() { LocalFiles::Current().RemoveIfPossible(file_.native()); }
 
 void RunWriter::Write(std::span<const char> bytes) const {
-  WritingIn(file_.parent_path(), [&] { output_.Write(std::string_view(bytes)); });
+  WritingIn(file_.parent_path(), [&] { output_->Write(std::string_view(bytes)); });
 }
 
 void RunWriter::Add(const KeyEntry& entry) {
@@ -210,8 +239,9 @@ RunPtr RunWriter::Finish(std::span<const RunSource> sources, std::string_view ex
   for (const std::span<char> part : {std::span(blocks_).first(used_), BytesOf(std::span(fences_)),
                                      BytesOf(std::span(listed)), BytesOf(std::span(&footer, 1))})
     Write(part);
+  WritingIn(file_.parent_path(), [&] { output_->Close(); });
   // Open the run before giving it its final name, under which another process may merge and delete it.
-  auto run = std::make_shared<KeyRun>(file_);
+  auto run = std::make_shared<KeyRun>(file_, secret_);
   if (!extension.empty()) run->Rename(std::filesystem::path(file_).replace_extension(extension));
   return run;
 }

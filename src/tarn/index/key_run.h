@@ -19,6 +19,8 @@
 //   sources   The id and the row count of each data file that it covers, 8 bytes each
 //   footer    8 bytes each: the entry count, the entry size, the source count, a checksum of all that follows the
 //             blocks, and "TarnRun1"
+//
+// An encrypted run is those bytes as an AES GCM Stream with blocks of 2,048 bytes.
 
 namespace tarn {
 
@@ -62,10 +64,21 @@ class DamagedRun final : public Error {
   std::filesystem::path file_;
 };
 
+/// A local folder of runs.
+struct RunFolder {
+  std::filesystem::path path;
+  /// Empty if the runs are in the clear. A run's key is derived from this and its name up to the first dot.
+  std::string secret;
+
+  /// The folder for temporary runs, which are always encrypted.
+  [[nodiscard]] static RunFolder Scratch();
+};
+
 /// A run on local disk, which stays readable if its file is deleted. Thread-safe. Any call may throw DamagedRun.
 class KeyRun {
  public:
-  explicit KeyRun(const std::filesystem::path& file);
+  /// See RunFolder for `secret`.
+  KeyRun(const std::filesystem::path& file, const std::string& secret);
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] uint64_t size() const { return size_; }
@@ -80,6 +93,7 @@ class KeyRun {
   void ReadNext(size_t& block, std::vector<KeyEntry>& entries) const;
 
  private:
+  void Read(uint64_t offset, std::span<char> buffer) const;
   void ReadBlocks(size_t first, std::span<char> blocks) const;
   [[nodiscard]] size_t EntriesIn(size_t block) const;
   [[nodiscard]] KeyEntry EntryAt(const char* block, size_t i) const;
@@ -96,7 +110,8 @@ using RunPtr = std::shared_ptr<const KeyRun>;
 /// Writes a run to a new file in `folder`. The file is not synced, since checksums reveal any damage from a power cut.
 class RunWriter {
  public:
-  RunWriter(const std::filesystem::path& folder, bool with_values);
+  /// Without `name`, the run gets a random one.
+  RunWriter(const RunFolder& folder, bool with_values, std::string_view name = {});
   RunWriter(const RunWriter&) = delete;
   RunWriter& operator=(const RunWriter&) = delete;
   ~RunWriter();
@@ -112,7 +127,8 @@ class RunWriter {
   void EndBlock();
 
   std::filesystem::path file_;
-  Descriptor output_;
+  std::string secret_;
+  std::unique_ptr<OutputFile> output_;
   size_t stride_;
   std::string blocks_;
   size_t used_ = 0;  ///< Of `blocks_`.

@@ -11,7 +11,7 @@ namespace tarn {
 class RunBuilder {
  public:
   /// Each thread that adds entries holds about `thread_bytes`.
-  RunBuilder(std::filesystem::path folder, bool with_values, size_t thread_bytes)
+  RunBuilder(RunFolder folder, bool with_values, size_t thread_bytes)
       : folder_(std::move(folder)), with_values_(with_values), most_held_(thread_bytes / sizeof(KeyEntry) / 2) {}
 
   /// Consumes and clears one thread's `entries` if there are enough of them, or if `force` is set. Thread-safe.
@@ -24,7 +24,7 @@ class RunBuilder {
   [[nodiscard]] RunPtr Merge(std::span<const RunPtr> runs, std::span<const RunSource> sources,
                              std::string_view extension) const;
 
-  std::filesystem::path folder_;
+  RunFolder folder_;
   bool with_values_;
   size_t most_held_;
   std::mutex mutex_;

@@ -20,6 +20,9 @@ constexpr int64_t kMinuteMs = 60'000;
 
 const char* MemberFor(Kind kind) { return kind == Kind::kTombstones ? "marks" : "files"; }
 
+/// A run's key depends on this part of its name, so its copies keep that.
+std::string StemOf(const std::string& path) { return fs::path(path).stem(); }
+
 void Stream(InputFile& input, const std::function<void(std::string_view)>& write) {
   constexpr uint64_t kPieceBytes = 8 << 20;
   std::string piece;
@@ -97,22 +100,22 @@ KeyEntry Tombstone(KeyHash hash, int64_t value, int64_t until_ms) {
 }
 
 fs::path TombstoneStore::CopyOf(const StateFile& file) const {
-  return folder_ / Format("{:016x}.marks", KeyHash::Of(file.path, 0).high);
+  return folder_ / Format("{}.{:016x}.marks", StemOf(file.path), KeyHash::Of(file.path, 0).high);
 }
 
 RunPtr TombstoneStore::Open(const StateFile& file) const {
   try {
-    return std::make_shared<const KeyRun>(CopyOf(file));
+    return std::make_shared<const KeyRun>(CopyOf(file), table_.keys().Secret());
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound) throw;
   }
   const auto input =
       WithContext([&] { return Format("table {} has lost its deleted keys and ingested files", table_.name()); },
                   [&] { return table_.Open(file.path); });
-  const Descriptor part =
-      LocalFiles::Current().Open(folder_ / (SystemRandom().Uuid() + ".tmp"), LocalFiles::Mode::kCreate);
+  const Descriptor part = LocalFiles::Current().Open(
+      folder_ / Format("{}.{}.tmp", StemOf(file.path), SystemRandom().Uuid()), LocalFiles::Mode::kCreate);
   Stream(*input, [&](std::string_view bytes) { part.Write(bytes); });
-  auto run = std::make_shared<KeyRun>(part.path());
+  auto run = std::make_shared<KeyRun>(part.path(), table_.keys().Secret());
   run->Rename(CopyOf(file));
   return run;
 }
@@ -164,11 +167,13 @@ void TombstoneStore::Erase(TableState& state, std::span<const KeyHash> hashes, P
 void TombstoneStore::Merge(TableState& state, const std::vector<StateFile>& replaced, const std::vector<RunPtr>& added,
                            std::span<const KeyHash> erased, PendingFiles& output) const {
   const int64_t minute = table_.environment().clock.NowMs() / kMinuteMs;
+  // Other engines' removal of orphan files spares a folder whose name starts with an underscore.
+  const Location file = table_.NewFile("_state", ".marks");
   RunPtr merged;
   Refetching([&] {
     std::vector<RunPtr> runs = added;
-    for (const StateFile& file : replaced) runs.push_back(Open(file));
-    RunWriter writer(folder_, /*with_values=*/true);
+    for (const StateFile& old : replaced) runs.push_back(Open(old));
+    RunWriter writer({folder_, table_.keys().Secret()}, /*with_values=*/true, StemOf(file.uri()));
     std::optional<KeyEntry> best;
     MergeRuns(runs, [&](size_t, const KeyEntry& mark) {
       if (std::cmp_less_equal(mark.row, minute) || std::ranges::binary_search(erased, mark.hash())) return;
@@ -179,8 +184,6 @@ void TombstoneStore::Merge(TableState& state, const std::vector<StateFile>& repl
     merged = writer.Finish({}, ".new");
   });
 
-  // Other engines' removal of orphan files spares a folder whose name starts with an underscore.
-  const Location file = table_.NewFile("_state", ".marks");
   const auto copy = output.Create(file);
   Stream(*LocalStore().Open(Location(merged->file().native())), [&](std::string_view bytes) { copy->Write(bytes); });
   output.Close(*copy);

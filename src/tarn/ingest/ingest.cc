@@ -226,6 +226,7 @@ class Ingester {
                    {.name = "place", .type = string},
                    {.name = "cause", .type = string},
                    {.name = "record", .type = {.kind = TypeKind::kBinary}}});
+    table_.Protect(name);
     const auto text = [](const std::string& value) {
       return IsValidUtf8(value) ? Value(value) : Value(Value::BLOB_RAW(value).ToString());
     };

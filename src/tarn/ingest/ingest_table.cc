@@ -184,6 +184,26 @@ void IngestTable::Create(const std::vector<Field>& columns) const {
   if (!order_column_.empty()) definition.properties[std::string(property::kOrderBy)] = order_column_;
   if (request_.partial) definition.properties[std::string(property::kPartial.key)] = "true";
   CreateTable(session_, name_, std::move(definition), columns);
+  if (const std::string& source = request_.load.files[0]; source.starts_with(kTableScheme)) {
+    StagedTable& made = *Find();
+    session_.InTransaction([&](ClientContext& context) {
+      EncryptLike(FindLakeTable(context, ParseDottedName(source.substr(kTableScheme.size()))).source()->table, made);
+    });
+  }
+}
+
+void IngestTable::Protect(const std::vector<std::string>& other) const {
+  const StagedTable* own = Find();
+  session_.InTransaction([&](ClientContext& context) {
+    const auto own_place = PlaceInLake(context, name_);
+    const auto place = PlaceInLake(context, other);
+    if (!place) return;
+    StagedTable& derived = place->Change(context).OpenUnderRules(place->name);
+    if (own != nullptr) return EncryptLike(own->table(), derived);
+    TableMetadata planned{.properties = layout_.properties};
+    if (own_place) planned.properties.merge(own_place->Change(context).EncryptionOf(own_place->name.space));
+    EncryptLike(derived.table().With(std::make_shared<const TableMetadata>(std::move(planned))), derived);
+  });
 }
 
 void IngestTable::Define(const std::vector<Field>& columns, std::vector<std::string>& notes) const {

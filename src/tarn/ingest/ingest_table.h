@@ -19,6 +19,9 @@ class IngestTable {
   /// The table, or null if it does not exist yet. The pointer is valid until the transaction ends.
   [[nodiscard]] StagedTable* Find() const;
 
+  /// Sees that the table `other`, which is to hold this one's records, is encrypted if this one is or will be.
+  void Protect(const std::vector<std::string>& other) const;
+
   [[nodiscard]] std::vector<std::string> ColumnNames() const;
   [[nodiscard]] std::vector<std::optional<int64_t>> Offsets(const std::vector<OffsetKey>& offset_keys) const;
   [[nodiscard]] static SourceProgress ProgressOf(const SourceBatch& batch);

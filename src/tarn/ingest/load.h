@@ -19,13 +19,13 @@ struct LoadRequest {
   bool evolve = false;  ///< Adds the columns that the files have and the table lacks.
 
   // These are for `tarn load` alone.
-  bool replaces = false;        ///< The files take the place of the table's rows.
-  std::string replace_where;    ///< Or only of those that meet this condition, which every new row must meet too.
-  std::string file_column;      ///< A column for the name of each row's file.
-  bool upserts = false;         ///< Their rows replace those with the same keys.
-  std::optional<bool> creates;  ///< If set, the load fails unless the table is new, or unless it exists.
-  const Environment* source = nullptr;  ///< Its store has the files, if the session's may not read them.
-  bool dry_run = false;                 ///< Only works out the columns.
+  bool replaces = false;              ///< The files take the place of the table's rows.
+  std::string replace_where;          ///< Or only of those that meet this condition, which every new row must meet too.
+  std::string file_column;            ///< A column for the name of each row's file.
+  bool upserts = false;               ///< Their rows replace those with the same keys.
+  std::optional<bool> creates;        ///< If set, the load fails unless the table is new, or unless it exists.
+  std::shared_ptr<InputFile> upload;  ///< If set, the contents of the one file in `files`.
+  bool dry_run = false;               ///< Only works out the columns.
 
   // For a new table. The first two are lists as in PARTITIONED BY and SORTED BY.
   std::string partition_by;

@@ -17,6 +17,7 @@
 #include "tarn/records/file_names.h"
 #include "tarn/storage/glob.h"
 #include "tarn/storage/routing_store.h"
+#include "tarn/storage/scratch_copy.h"
 
 namespace tarn {
 namespace {
@@ -84,11 +85,11 @@ std::string ChooseSheet(const InputStore::Members& sheets, const std::string& na
 std::shared_ptr<InputStore> OpenInputStore(Session& session, const LoadRequest& request) {
   std::shared_ptr<InputStore> store;
   session.WithConnection([&](duckdb::Connection& connection) {
-    store = std::make_shared<InputStore>(request.source != nullptr ? *request.source : session.environment(),
-                                         request.text, [&context = *connection.context] {
-                                           if (context.interrupted) throw Error(ErrorKind::kCancelled, "cancelled");
-                                         });
+    store = std::make_shared<InputStore>(session.environment(), request.text, [&context = *connection.context] {
+      if (context.interrupted) throw Error(ErrorKind::kCancelled, "cancelled");
+    });
   });
+  if (request.upload) store->Hold(request.files.at(0), request.upload);
   return store;
 }
 
@@ -97,7 +98,7 @@ LoadInputs::LoadInputs(ClientContext& context, InputStore& store, const LoadRequ
   for (const std::string& given : request.files) {
     const auto [pattern, wanted] = SplitInside(given).value_or(std::pair(given, "*"));
     const size_t before = all_.size();
-    for (const std::string& name : Expand(context, store.files(), pattern)) {
+    for (const std::string& name : store.Held(given) ? std::vector{given} : Expand(context, store.files(), pattern)) {
       const bool is_typed = !request.type.empty() || !TypeOf(name).empty() || IsWebAddress(name);
       if (!watched || (is_typed && !name.ends_with(".tmp") && !name.ends_with(".part")))
         Add(Take(context, name), wanted);
@@ -110,7 +111,8 @@ LoadInputs::Input LoadInputs::Take(ClientContext& context, const std::string& na
   if (IsWebAddress(name)) return {PublicName(name), PublicName(name), store_.Refresh(name).file_name};
   if (name == "-" && request_.type.empty()) return {name, "standard input", name};
   if (name == "-") return {Spool(context, "/dev/stdin"), "standard input", name, true};
-  if (Location(name).is_local() && !fs::is_regular_file(name)) return {Spool(context, name), name, name, true};
+  if (Location(name).is_local() && !fs::is_regular_file(name) && !store_.Held(name))
+    return {Spool(context, name), name, name, true};
   // These stand for another file each time.
   return {name, name, name, name == "/dev/stdin" || name.starts_with("/dev/fd/")};
 }
@@ -178,26 +180,31 @@ void LoadInputs::AddFile(const Input& input, const std::string& type) {
   if (input.is_pipe) all_.back().pipe_text = text_.back();
 }
 
-/// Files are read twice, so a pipe is first copied to a temporary file. Returns its path.
+/// Files are read twice, so a pipe is first copied to a temporary file. Returns the name that opens the copy.
 std::string LoadInputs::Spool(ClientContext& context, const std::string& name) {
   constexpr int kTimeoutMs = 100;
-  const auto& spool = spools_.emplace_back(OpenScratchFile());
+  const auto spool = std::make_shared<ScratchCopy>();
+  spools_.push_back(spool);
   // It waits for the writer in short steps, so that it can be cancelled.
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(
       fdopen(name == "/dev/stdin" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "r"),
       std::fclose);
   std::vector<char> buffer(1 << 16);
-  while (spool && pipe) {
+  while (pipe) {
     CheckInterrupt(context);
     pollfd input{.fd = fileno(pipe.get()), .events = POLLIN};
     if (poll(&input, 1, kTimeoutMs) <= 0) continue;
     const ssize_t count = read(input.fd, buffer.data(), buffer.size());
-    if (count == 0 && std::fflush(spool.get()) == 0) return Format("/dev/fd/{}", fileno(spool.get()));
+    if (count == 0) {
+      std::string path = ScratchRoot() / SystemRandom().Uuid();
+      store_.Hold(path, spool);
+      return path;
+    }
     if (count < 0 && errno == EAGAIN) continue;
-    if (count <= 0 || std::cmp_not_equal(std::fwrite(buffer.data(), 1, count, spool.get()), count)) break;
+    if (count < 0) break;
+    spool->Append({buffer.data(), static_cast<size_t>(count)});
   }
-  throw Error(ErrorKind::kIo, "cannot copy {} to a temporary file; check that it is readable and that TMPDIR has room",
-              name);
+  throw Error(ErrorKind::kIo, "cannot read {}: {}", name, std::generic_category().message(errno));
 }
 
 }  // namespace tarn

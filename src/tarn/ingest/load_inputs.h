@@ -49,7 +49,7 @@ class LoadInputs {
   std::vector<std::string> parquet_;
   std::vector<TextFile> text_;
   std::vector<NamedFile> all_;
-  std::vector<std::unique_ptr<FILE, int (*)(FILE*)>> spools_;
+  std::vector<std::shared_ptr<InputFile>> spools_;
 };
 
 }  // namespace tarn

@@ -20,6 +20,7 @@ bool IsManifestList(const Location& file) { return file.name().contains("snap-")
 
 std::set<std::string> YoungFiles::WithReferrers(std::set<std::string> targets, bool adds_broken) const {
   const TableMetadata& table = maintained_.table().metadata();
+  if (table.is_encrypted()) return targets;
   const TableMatcher matcher(table, erasure_.filter);
   for (const bool reads_lists : {false, true}) {
     for (const StoredObject& file : files_) {
@@ -64,6 +65,8 @@ std::vector<std::string> YoungFiles::TakeUnusable(std::set<std::string> gone) {
 bool YoungFiles::HoldsTrace(const StoredObject& file) const {
   ClientContext& context = maintained_.maintenance().context;
   if (file.name().ends_with(".marks")) return HasTombstone(context, maintained_.table(), {file.uri()}, keys_);
+  // An encrypted file that no snapshot lists has no stored key, so nobody can read it once its writer has ended.
+  if (maintained_.table().metadata().is_encrypted()) return false;
   if (!file.name().ends_with(".parquet") || file.name().ends_with("-deletes.parquet")) return false;
   // No manifest gives the file's partition values, so they are read from the file like any others.
   auto unpartitioned = std::make_shared<TableMetadata>(maintained_.table().metadata());

@@ -74,6 +74,9 @@ std::vector<ScanTask> TasksWithMetrics(const Table& table) {
 
 Published Publish(MaintainedTable& maintained, const std::string& format) {
   const Publisher& other = FormatNamed(format);
+  if (maintained.table().metadata().is_encrypted())
+    throw Error(ErrorKind::kUnsupported, "table {} is encrypted, so no reader of {} could read it",
+                maintained.name().ToString(), format);
   Published done;
   maintained.Run(Service::kPublish, [&](ServiceRun& run) {
     RetryOnRace(maintained, [&] {

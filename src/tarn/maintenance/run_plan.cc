@@ -27,9 +27,10 @@ void Compact(MaintainedTable& maintained, MaintenancePlan& plan) {
   const Properties& policy = maintained.policy();
   const auto cluster_by = policy.find(property::kClusterBy);
   const std::string order = cluster_by == policy.end() ? "" : cluster_by->second;
-  // Spark chooses its own files, and has no Hilbert curve.
+  // Spark chooses its own files, has no Hilbert curve, and does not encrypt.
   if (maintained.maintenance().hooks.spark && BytesOf(plan.groups) >= property::kSparkBytes.Get(policy) &&
-      plan.branch == kMainBranch && !plan.avoids_partitions && !Lower(order).starts_with("hilbert")) {
+      !maintained.table().metadata().is_encrypted() && plan.branch == kMainBranch && !plan.avoids_partitions &&
+      !Lower(order).starts_with("hilbert")) {
     const double share = std::min(static_cast<double>(property::kDeletedPercent.Get(policy)) / 100, 1.0);
     CompactOnSpark(maintained,
                    {maintained.name(),

@@ -9,6 +9,7 @@
 #include "tarn/format/metadata/metadata_json.h"
 #include "tarn/format/metadata/retention.h"
 #include "tarn/maintenance/cleaning.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 #include "tarn/table/compaction_plan.h"
 #include "tarn/table/scan_planner.h"
 #include "tarn/table/table_rules.h"
@@ -136,7 +137,8 @@ void Replace(MaintainedTable& maintained, std::optional<StatisticsFile> added, i
 
 void AddEarlierSketches(const Table& table, const std::string& path, const Count& count,
                         std::vector<ThetaSketch>& sketches) {
-  const std::string file = ReadAll(*table.Open(path), Location(path), kMaxMetadataBytes);
+  const std::string file =
+      ReadAll(*table.OpenStream(path, table.KeyOfOwnFile(path)), Location(path), kMaxMetadataBytes);
   ReadJson(PuffinFooterOf(file), [&](const Json& footer) {
     for (const Json& blob : footer.at("blobs")) {
       const auto column = std::ranges::find(count.columns, blob.at("fields").at(0).get<FieldId>(), &Field::id);
@@ -175,6 +177,7 @@ std::string WriteStatistics(MaintainedTable& maintained, const Count& count, Ser
   bytes += footer;
   // If the commit fails, cleaning finds the file as an orphan.
   const Location file = table.NewFile("metadata", ".stats");
+  bytes = EncryptStream(std::move(bytes), table.KeyOfOwnFile(file.uri()));
   maintained.store().Put(file, bytes);
   Replace(maintained,
           StatisticsFromJson({{"snapshot-id", Raw(snapshot.id)},

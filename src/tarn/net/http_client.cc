@@ -37,6 +37,13 @@ int StatusOfReply(CURL* handle) {
   return static_cast<int>(status);
 }
 
+HttpHeaders HeadersOfReply(CURL* handle) {
+  HttpHeaders headers;
+  for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle, CURLH_HEADER, -1, header)) != nullptr;)
+    headers[Lower(header->name)] = header->value;
+  return headers;
+}
+
 }  // namespace
 
 std::string UrlEncode(std::string_view text) {
@@ -104,11 +111,7 @@ DownloadReply DownloadFile(const std::string& url, const std::string& ca_file,
   const CURLcode code = curl_easy_perform(handle.get());
   if (receiver.failure) std::rethrow_exception(receiver.failure);
   if (code != CURLE_OK) throw Error(ErrorKind::kIo, "cannot download it: {}", curl_easy_strerror(code));
-  DownloadReply reply{StatusOfReply(handle.get())};
-  for (curl_header* header = nullptr;
-       (header = curl_easy_nextheader(handle.get(), CURLH_HEADER, -1, header)) != nullptr;)
-    reply.headers[Lower(header->name)] = header->value;
-  return reply;
+  return {StatusOfReply(handle.get()), HeadersOfReply(handle.get())};
 }
 
 HttpClient::Handle HttpClient::Take() {
@@ -134,15 +137,16 @@ HttpClient::Reply HttpClient::Send(const Request& request) {
   Aim(handle.get(), request.url, ca_file_);
   set(CURLOPT_PATH_AS_IS, request.sigv4_scope.empty() ? 1L : 0L);  // A name may be `..`, which SigV4 cannot sign.
   set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_TIMEOUT, request.timeout_seconds);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(request.is_transfer ? CURLOPT_LOW_SPEED_TIME : CURLOPT_TIMEOUT, request.timeout_seconds);
   set(CURLOPT_WRITEFUNCTION, Receive);
   set(CURLOPT_WRITEDATA, &reply.body);
-  if (request.url.starts_with("https")) set(CURLOPT_ACCEPT_ENCODING, "gzip");
-  if (request.method == "POST") {
+  if (request.url.starts_with("https") && !request.is_transfer) set(CURLOPT_ACCEPT_ENCODING, "gzip");
+  if (request.method != "POST") set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
+  if (request.method == "POST" || request.method == "PUT") {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.data());
-  } else {
-    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   }
   if (!request.sigv4_scope.empty()) {
     set(CURLOPT_AWS_SIGV4, ("aws:amz:" + request.sigv4_scope).c_str());
@@ -169,8 +173,7 @@ HttpClient::Reply HttpClient::Send(const Request& request) {
                 code == CURLE_ABORTED_BY_CALLBACK ? "the connection broke" : curl_easy_strerror(code));
   }
   reply.status = StatusOfReply(handle.get());
-  if (curl_header* etag = nullptr; curl_easy_header(handle.get(), "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
-    reply.etag = etag->value;
+  reply.headers = HeadersOfReply(handle.get());
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(handle));
   return reply;

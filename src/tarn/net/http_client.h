@@ -42,11 +42,13 @@ class HttpClient {
     std::string sigv4_scope;  ///< `REGION:SERVICE`, to sign the request with `sigv4_keys`, which is `ID:SECRET`.
     std::string sigv4_keys;
     long timeout_seconds = 300;
+    /// The bodies are a file's bytes. They are not unpacked, and the timeout is for a time in which none move.
+    bool is_transfer = false;
   };
 
   struct Reply {
     int status = 0;
-    std::string etag;
+    HttpHeaders headers;
     std::string body;
   };
 

@@ -43,7 +43,7 @@ class ChunkWriter {
   void WriteDictionary(std::span<const char> plain, size_t entries) {
     result_.uncompressed_bytes +=
         pager_->WriteDictionaryPage({Borrow(plain), static_cast<int32_t>(entries), Encoding::PLAIN});
-    result_.dictionary_page_bytes = *sink_->Tell();
+    result_.page_ends.push_back(*sink_->Tell());
     result_.dictionary_entries = entries;
   }
 
@@ -76,6 +76,7 @@ class ChunkWriter {
       result_.uncompressed_bytes +=
           pager_->WriteDataPage(parquet::DataPageV1(body, static_cast<int32_t>(end - begin), encoding, Encoding::RLE,
                                                     Encoding::RLE, static_cast<int64_t>(page.size())));
+      result_.page_ends.push_back(*sink_->Tell());
       ++result_.data_pages;
       first_value += count;
       begin = end;

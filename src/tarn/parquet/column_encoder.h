@@ -24,7 +24,7 @@ struct LeafStatistics {
 /// A column chunk: an optional dictionary page, then data pages, each with its header.
 struct EncodedColumn {
   std::string pages;
-  int64_t dictionary_page_bytes = 0;
+  std::vector<size_t> page_ends;
   int64_t uncompressed_bytes = 0;
   int32_t data_pages = 0;
   std::optional<int64_t> dictionary_entries;

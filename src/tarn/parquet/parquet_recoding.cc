@@ -1,15 +1,33 @@
 #include "tarn/parquet/parquet_recoding.h"
 
-#include <arrow/io/file.h>
+#include <arrow/io/interfaces.h>
 #include <parquet/column_reader.h>
 #include <parquet/column_writer.h>
 #include <parquet/file_reader.h>
 #include <parquet/file_writer.h>
 
 #include "tarn/parquet/arrow_input_internal.h"
+#include "tarn/storage/scratch_copy.h"
 
 namespace tarn {
 namespace {
+
+class ScratchSink final : public arrow::io::OutputStream {
+ public:
+  explicit ScratchSink(ScratchCopy& file) : file_(file) {}
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* bytes, int64_t count) override {
+    file_.Append({static_cast<const char*>(bytes), static_cast<size_t>(count)});
+    return {};
+  }
+  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return static_cast<int64_t>(file_.size()); }
+  arrow::Status Close() override { return {}; }
+  [[nodiscard]] bool closed() const override { return false; }
+
+ private:
+  ScratchCopy& file_;
+};
 
 template <typename PhysicalType>
 void CopyValues(parquet::ColumnReader& from, parquet::ColumnWriter& to) {
@@ -41,8 +59,8 @@ void CopyColumn(parquet::ColumnReader& from, parquet::ColumnWriter& to) {
 
 }  // namespace
 
-void RecodeRowGroup(std::shared_ptr<InputFile> input, size_t row_group, std::span<const size_t> columns,
-                    const std::filesystem::path& output) {
+std::unique_ptr<InputFile> RecodeRowGroup(std::shared_ptr<InputFile> input, size_t row_group,
+                                          std::span<const size_t> columns) {
   const auto file = parquet::ParquetFileReader::Open(AsArrowFile(std::move(input)));
   const parquet::SchemaDescriptor& schema = *file->metadata()->schema();
   parquet::schema::NodeVector fields;
@@ -54,16 +72,16 @@ void RecodeRowGroup(std::shared_ptr<InputFile> input, size_t row_group, std::spa
       if (schema.GetColumnRoot(leaf) == fields.back().get()) leaf_numbers.push_back(leaf);
     }
   }
-  PARQUET_ASSIGN_OR_THROW(const auto sink, arrow::io::FileOutputStream::Open(output));
+  auto copy = std::make_unique<ScratchCopy>();
   const auto writer = parquet::ParquetFileWriter::Open(
-      sink,
+      std::make_shared<ScratchSink>(*copy),
       std::static_pointer_cast<parquet::schema::GroupNode>(
           parquet::schema::GroupNode::Make("schema", parquet::Repetition::REQUIRED, fields)),
       parquet::WriterProperties::Builder().disable_dictionary()->disable_statistics()->build());
   parquet::RowGroupWriter* written = writer->AppendRowGroup();
   for (const int leaf : leaf_numbers) CopyColumn(*group->Column(leaf), *written->NextColumn());
   writer->Close();
-  PARQUET_THROW_NOT_OK(sink->Close());
+  return copy;
 }
 
 }  // namespace tarn

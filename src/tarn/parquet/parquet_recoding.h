@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 
@@ -8,9 +7,9 @@
 
 namespace tarn {
 
-/// Copies some top-level columns of one row group to a local Parquet file, with plain pages and no compression. Arrow
-/// does the decoding, so this serves for the codecs and encodings that DuckDB's reader lacks.
-void RecodeRowGroup(std::shared_ptr<InputFile> input, size_t row_group, std::span<const size_t> columns,
-                    const std::filesystem::path& output);
+/// Copies some top-level columns of one row group to a temporary Parquet file, with plain pages and no compression.
+/// Arrow does the decoding, so this serves for the codecs and encodings that DuckDB's reader lacks.
+[[nodiscard]] std::unique_ptr<InputFile> RecodeRowGroup(std::shared_ptr<InputFile> input, size_t row_group,
+                                                        std::span<const size_t> columns);
 
 }  // namespace tarn

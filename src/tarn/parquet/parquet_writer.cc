@@ -2,16 +2,18 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
-#include <parquet/file_writer.h>
+#include <parquet/encryption/encryption.h>
 #include <parquet/metadata.h>
+#include <parquet/properties.h>
 #include <parquet/statistics.h>
+
+#include "tarn/format/manifest/key_metadata.h"
 
 namespace tarn {
 namespace {
 
 using parquet::Encoding;
 
-constexpr std::string_view kMagic = "PAR1";
 constexpr size_t kFooterBytesPerChunk = 100;
 constexpr size_t kWriteBytes = 256 << 10;
 
@@ -62,15 +64,25 @@ ColumnMetrics ManifestMetrics(const Leaf& leaf, const LeafStatistics& statistics
 
 }  // namespace
 
-ParquetWriter::ParquetWriter(const FileLayout& layout, const Location& location, PendingFiles& pending)
+ParquetWriter::ParquetWriter(const FileLayout& layout, const Location& location, PendingFiles& pending,
+                             const FileKey& key)
     : layout_(layout),
       pending_(pending),
       output_(pending.Create(location)),
-      footer_(parquet::FileMetaDataBuilder::Make(layout.parquet_schema.get(), layout.parquet_properties)),
-      file_{.path = location.uri()},
+      file_{.path = location.uri(), .key_metadata = EncodeKeyMetadata(key)},
       statistics_(layout.leaves.size()),
       column_bytes_(layout.leaves.size()) {
-  Write(kMagic);
+  std::shared_ptr<parquet::WriterProperties> properties = layout.parquet_properties;
+  if (!key.empty()) {
+    const auto encryption = parquet::FileEncryptionProperties::Builder(arrow::util::SecureString(std::string(key.key)))
+                                .aad_prefix(key.aad_prefix)
+                                ->disable_aad_prefix_storage()
+                                ->build();
+    properties = parquet::WriterProperties::Builder(*properties).encryption(encryption)->build();
+    cipher_ = {key.key, encryption->file_aad()};
+  }
+  footer_ = parquet::FileMetaDataBuilder::Make(layout.parquet_schema.get(), std::move(properties));
+  Write(cipher_ ? kEncryptedParquetMagic : kParquetMagic);
 }
 
 ParquetWriter::~ParquetWriter() = default;
@@ -90,7 +102,22 @@ void ParquetWriter::Write(std::string_view bytes) {
   output_->Write(bytes);
 }
 
+int64_t ParquetWriter::WritePages(const EncodedColumn& column, PagePlace place) {
+  int64_t data_start = file_.size_bytes;
+  std::string modules;
+  for (size_t start = 0; const size_t end : column.page_ends) {
+    const std::string_view page = std::string_view(column.pages).substr(start, end - start);
+    modules.clear();
+    if (cipher_) cipher_->EncryptPage(page, place, modules);
+    Write(cipher_ ? modules : page);
+    if (place.page++ == PagePlace::kDictionary) data_start = file_.size_bytes;
+    start = end;
+  }
+  return data_start;
+}
+
 void ParquetWriter::Append(const EncodedRowGroup& group) {
+  const auto ordinal = static_cast<int16_t>(file_.split_offsets.size());
   parquet::RowGroupMetaDataBuilder& row_group = *footer_->AppendRowGroup();
   file_.split_offsets.push_back(file_.size_bytes);
   file_.record_count += static_cast<int64_t>(group.rows);
@@ -102,23 +129,34 @@ void ParquetWriter::Append(const EncodedRowGroup& group) {
     if (has_dictionary) dictionary_pages[Encoding::PLAIN] = 1;
     parquet::ColumnChunkMetaDataBuilder& chunk = *row_group.NextColumnChunk();
     chunk.SetStatistics(FooterStatistics(layout_.leaves[i], column));
-    chunk.Finish(column.statistics.slots, has_dictionary ? file_.size_bytes : 0, -1,
-                 file_.size_bytes + column.dictionary_page_bytes, std::ssize(column.pages), column.uncompressed_bytes,
-                 has_dictionary, false, dictionary_pages,
+    const int64_t start = file_.size_bytes;
+    const int64_t data_start =
+        WritePages(column, {ordinal, static_cast<int>(i), has_dictionary ? PagePlace::kDictionary : 0});
+    chunk.Finish(column.statistics.slots, has_dictionary ? start : 0, -1, data_start, file_.size_bytes - start,
+                 column.uncompressed_bytes, has_dictionary, false, dictionary_pages,
                  {{has_dictionary ? Encoding::RLE_DICTIONARY : Encoding::PLAIN, column.data_pages}});
-    Write(column.pages);
     statistics_[i].Add(column.statistics);
-    column_bytes_[i] += std::ssize(column.pages);
+    column_bytes_[i] += file_.size_bytes - start;
     uncompressed_bytes += column.uncompressed_bytes;
   }
   row_group.set_num_rows(static_cast<int64_t>(group.rows));
-  row_group.Finish(uncompressed_bytes);
+  row_group.Finish(uncompressed_bytes, cipher_ ? ordinal : int16_t{-1});
+}
+
+std::string ParquetWriter::EncodeFooter() {
+  std::string footer = footer_->Finish()->SerializeToString();
+  if (cipher_) {
+    const auto algorithm = parquet::CreateOutputStream();
+    footer_->GetCryptoMetaData()->WriteTo(algorithm.get());
+    footer = (*algorithm->Finish())->ToString() + cipher_->EncryptFooter(footer);
+  }
+  const auto length = static_cast<uint32_t>(footer.size());
+  footer.append(reinterpret_cast<const char*>(&length), sizeof length);
+  return footer.append(cipher_ ? kEncryptedParquetMagic : kParquetMagic);
 }
 
 ContentFile ParquetWriter::Finish() {
-  const auto footer = parquet::CreateOutputStream();
-  parquet::WriteFileMetaData(*footer_->Finish(), footer.get());
-  Write(std::string_view(**footer->Finish()));
+  Write(EncodeFooter());
   output_->Write(unwritten_);
   pending_.Close(*output_);
   for (size_t i = 0; i < layout_.leaves.size(); ++i) {

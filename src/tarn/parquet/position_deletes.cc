@@ -3,8 +3,10 @@
 #include <array>
 
 #include "tarn/base/error.h"
+#include "tarn/format/manifest/key_metadata.h"
 #include "tarn/format/properties.h"
 #include "tarn/parquet/parquet_writer.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 
 namespace tarn {
 namespace {
@@ -20,7 +22,8 @@ void VectorWriter::Add(const ContentFile& data_file, Positions positions) {
   if (!output_) {
     const Location file = table_.NewFile("data", "-deletes.puffin");
     path_ = file.uri();
-    output_ = pending_.Create(file);
+    key_ = table_.keys().NewFileKey();
+    output_ = EncryptStream(pending_.Create(file), key_);
     output_->Write(kPuffinMagic);
     size_ = std::ssize(kPuffinMagic);
   }
@@ -42,7 +45,10 @@ std::vector<ContentFile> VectorWriter::Finish() {
   const std::string footer = EncodePuffinFooter(vectors_);
   output_->Write(footer);
   pending_.Close(*output_);
-  for (ContentFile& vector : vectors_) vector.size_bytes = size_ + std::ssize(footer);
+  for (ContentFile& vector : vectors_) {
+    vector.size_bytes = StreamSize(size_ + std::ssize(footer), key_);
+    vector.key_metadata = EncodeKeyMetadata(key_, vector.size_bytes);
+  }
   return std::move(vectors_);
 }
 

@@ -26,6 +26,7 @@ class VectorWriter {
   PendingFiles& pending_;
   std::mutex mutex_;
   std::unique_ptr<OutputFile> output_;
+  FileKey key_;
   std::string path_;
   int64_t size_ = 0;
   std::vector<ContentFile> vectors_;

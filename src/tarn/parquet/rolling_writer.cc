@@ -3,11 +3,11 @@
 namespace tarn {
 
 void RollingWriter::Append(const EncodedRowGroup& group) {
-  if (open_ && open_->size() + group.bytes() > layout_.target_file_bytes) Roll();
+  if (open_ && (open_->is_full() || open_->size() + group.bytes() > layout_.target_file_bytes)) Roll();
   if (!open_) {
     const Location file = table_.NewFile("data", layout_.name_suffix + ".parquet");
     open_path_ = file.uri();
-    open_.emplace(layout_, file, pending_);
+    open_.emplace(layout_, file, pending_, table_.keys().NewFileKey());
   }
   open_->Append(group);
   if (layout_.trace) layout_.trace(open_path_, group.traced);

@@ -5,8 +5,6 @@ namespace {
 
 constexpr size_t kMostSpooledBytes = size_t{1} << 30;
 
-Error SpoolFailed() { return {ErrorKind::kIo, "the server cannot keep the portal's rows in its temporary folder"}; }
-
 }  // namespace
 
 std::optional<std::string> ReplyStream::NextFromWorker() {
@@ -20,7 +18,7 @@ std::string_view& ReplyStream::Unread() {
   if (!spooled_sizes_.empty()) {
     frame_.resize(spooled_sizes_.front());
     spooled_sizes_.pop_front();
-    if (std::fread(frame_.data(), 1, frame_.size(), spool_.get()) != frame_.size()) throw SpoolFailed();
+    spool_->ReadAt(std::exchange(spool_offset_, spool_offset_ + frame_.size()), frame_);
   } else if (spooled_failure_) {
     std::rethrow_exception(spooled_failure_);
   } else {
@@ -32,11 +30,11 @@ std::string_view& ReplyStream::Unread() {
 void ReplyStream::Spool() {
   if (!result_) return;
   try {
-    for (size_t bytes = 0; const auto frame = NextFromWorker();) {
-      if (!spool_) spool_ = OpenScratchFile();
-      if (!spool_ || std::fwrite(frame->data(), 1, frame->size(), spool_.get()) != frame->size()) throw SpoolFailed();
+    spool_ = std::make_unique<ScratchFile>();
+    while (const auto frame = NextFromWorker()) {
+      spool_->Append(*frame);
       spooled_sizes_.push_back(frame->size());
-      if (bytes += frame->size(); bytes > kMostSpooledBytes)
+      if (spool_->size() > kMostSpooledBytes)
         throw Error(
             ErrorKind::kUnsupported,
             "another statement ran while over {} MiB of this portal were unread; read it all first, or use DECLARE",
@@ -46,7 +44,6 @@ void ReplyStream::Spool() {
     spooled_failure_ = std::current_exception();
     result_.reset();
   }
-  if (spool_ && std::fseek(spool_.get(), 0, SEEK_SET) != 0) throw SpoolFailed();
 }
 
 }  // namespace tarn

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "tarn/base/scratch.h"
+#include "tarn/base/crypto/scratch_file.h"
 #include "tarn/server/workers/sql_connection.h"
 
 namespace tarn {
@@ -32,7 +32,8 @@ class ReplyStream {
   IsCancelled is_cancelled_;
   std::string frame_;
   std::string_view unread_;
-  ScratchFile spool_{nullptr, nullptr};
+  std::unique_ptr<ScratchFile> spool_;
+  uint64_t spool_offset_ = 0;  ///< Where the next frame starts.
   std::deque<size_t> spooled_sizes_;
   std::exception_ptr spooled_failure_;
   Json outcome_;

@@ -9,6 +9,7 @@
 #include "tarn/engine/upsert/upsert.h"
 #include "tarn/sql/catalog/lake_schema.h"
 #include "tarn/sql/catalog/table_names.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 #include "tarn/table/operations/edit_metadata.h"
 
 namespace tarn {
@@ -40,10 +41,16 @@ SetProperties PropertyOf(const char* key, Json json) {
   return {{{key, json.dump()}}};
 }
 
-CopyProgress CopyFromJson(const Json& json) {
+/// Where a copy goes on may be a value of the table's key, so an encrypted table keeps that encrypted.
+FileKey KeyOfCopy(const Table& table) { return FileKey::Derive(table.keys().Secret(), kCopyProperty); }
+
+CopyProgress CopyFromJson(const Table& table, const Json& json) {
+  std::optional<std::string> next = json.at("next").get<std::string>();
+  if (const FileKey key = KeyOfCopy(table); !key.empty()) next = DecryptGcm(key.key, "", FromHex(*next).value_or(""));
+  if (!next) FailToDecrypt("it");
   return {Position::Parse(json.at("position").get<std::string>()),
           json.at("exact"),
-          json.at("next"),
+          *next,
           json.at("complete"),
           json.at("schema"),
           OptionalMember<SnapshotId>(json, "snapshot"),
@@ -122,7 +129,8 @@ std::list<Replica> ReplicaSchema::ReadReplicas(const ReplicationState& state) co
       if (json.at("name") != name) return;
       replica.stored_name = name;
       // After a later commit, the log that would bring the copy up to date is gone.
-      if (json.at("commit") == state.commit && json.contains("position")) replica.copy = CopyFromJson(json);
+      if (json.at("commit") == state.commit && json.contains("position"))
+        replica.copy = CopyFromJson(staged.table(), json);
       if (replica.copy || !replica.committed) replica.definition = ReplicaDefinitionFromJson(json);
     });
     if (replica.stored_name.empty()) continue;
@@ -217,13 +225,15 @@ void StageDefinition(StagedTable& table, const std::string& name, const ReplicaD
   DiscardCopy(table);
 }
 
-TableUpdates RecordCopy(const Replica& replica, const std::optional<CopyProgress>& copy, int64_t commit) {
+TableUpdates RecordCopy(const Table& table, const Replica& replica, const std::optional<CopyProgress>& copy,
+                        int64_t commit) {
   Json json = ToJson(replica.definition);
   json.update({{"name", replica.stored_name.empty() ? replica.name : replica.stored_name}, {"commit", commit}});
   if (copy) {
+    const FileKey key = KeyOfCopy(table);
     json.update({{"position", copy->position.ToString()},
                  {"exact", copy->is_exact},
-                 {"next", copy->next},
+                 {"next", key.empty() ? copy->next : ToHex(EncryptGcm(key.key, "", copy->next))},
                  {"complete", copy->is_complete},
                  {"schema", copy->schema},
                  {"after-sequence", copy->after_sequence}});

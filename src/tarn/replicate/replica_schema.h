@@ -80,7 +80,8 @@ class ReplicaSchema {
 /// Stages a table's record of its definition, and drops that of a copy.
 void StageDefinition(StagedTable& table, const std::string& name, const ReplicaDefinition& definition);
 /// The updates that record a copy which was begun after the replication's commit `commit`.
-[[nodiscard]] TableUpdates RecordCopy(const Replica& replica, const std::optional<CopyProgress>& copy, int64_t commit);
+[[nodiscard]] TableUpdates RecordCopy(const Table& table, const Replica& replica,
+                                      const std::optional<CopyProgress>& copy, int64_t commit);
 /// Stages the removal of an unfinished copy, if there is one.
 void DiscardCopy(StagedTable& table);
 

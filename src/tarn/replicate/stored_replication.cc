@@ -22,7 +22,7 @@ std::string NewReplicationName(Catalog& catalog, const std::vector<std::string>&
                                 ? server->options().uri + server->options().warehouse
                                 : catalog.ChooseLocation({{schema.back()}, kReplicationTable}, {}).Parent().uri();
   std::array<char, 256> host{};
-  if (!place.starts_with("s3")) gethostname(host.data(), host.size() - 1);
+  if (!IsObjectStoreUri(place)) gethostname(host.data(), host.size() - 1);
   std::string name = Lower(schema.back().substr(0, 24));
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return Format("tarn_{}_{}", name, Sha256(host.data() + place + Join(schema, ".")).substr(0, 8));

@@ -76,8 +76,8 @@ class TableCopier {
         for (const Field& column : definition.columns | std::views::filter(&Field::required))
           definition.identifiers.push_back({column.name});
         try {
-          StageUpdates(transaction.CreateTable(schema.NameOf(replica.name), definition),
-                       RecordCopy(replica, {}, state_.commit));
+          StagedTable& staged = transaction.CreateTable(schema.NameOf(replica.name), definition);
+          StageUpdates(staged, RecordCopy(staged.table(), replica, {}, state_.commit));
           created.push_back(&replica);
         } catch (const Error& error) {
           if (!StopsTable(error)) throw;
@@ -192,7 +192,7 @@ class TableCopier {
                  {.caller_retries = true});
       progress.snapshot = part.staged.table().metadata().Head(kCopyTag);
     }
-    TableUpdates updates = RecordCopy(part.replica, progress, state_.commit);
+    TableUpdates updates = RecordCopy(part.staged.table(), part.replica, progress, state_.commit);
     if (progress.snapshot) updates.emplace_back(SetRef{kCopyTag, {.snapshot_id = *progress.snapshot, .is_tag = true}});
     StageUpdates(part.staged, std::move(updates));
   }

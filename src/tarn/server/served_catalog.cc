@@ -4,8 +4,11 @@
 
 #include "tarn/access/statements/statement_rows.h"
 #include "tarn/base/error.h"
+#include "tarn/base/text.h"
 #include "tarn/catalog/rest/connect_settings.h"
+#include "tarn/catalog/rest/token_properties.h"
 #include "tarn/catalog/rest_json.h"
+#include "tarn/storage/azure/azure_settings.h"
 
 namespace tarn {
 namespace {
@@ -47,11 +50,12 @@ ServedCatalog::ServedCatalog(const CatalogSettings& given, size_t threads, Clock
              .keeps_large_plans = true},
       catalog(OpenDatabase(given.database), {Location(given.warehouse), given.undrop_time, location_policy},
               caches.environment),
-      signer({.mode = VendingSettings::Mode::kSigning}, store.s3(), clock),
+      signer({.mode = VendingSettings::Mode::kSigning, .sts_endpoint = given.vending.sts_endpoint}, store.remote(),
+             clock),
       statements([this](std::span<const StatementRecord> records) { return StoreStatements(records); }, clock) {
   std::ignore = catalog.database().Take();
   if (oidc != nullptr)
-    auth = std::make_unique<AuthState>(catalog, *oidc, given.vending, store.s3(), caches.environment);
+    auth = std::make_unique<AuthState>(catalog, *oidc, given.vending, store.remote(), caches.environment);
 }
 
 Properties ServedCatalog::ClientDefaultsWithSql() {
@@ -72,11 +76,20 @@ Cancellations ServedCatalog::StoreStatements(std::span<const StatementRecord> re
 
 Properties ServedCatalog::ClientDefaults() {
   Properties defaults;
-  if (!std::ranges::all_of(location_policy.roots(), &Location::is_local)) {
-    const S3Settings s3 = store.s3().ResolvedSettings();
+  if (std::ranges::contains(location_policy.roots(), kS3Scheme, &Location::scheme)) {
+    const S3Settings s3 = store.remote().ResolvedSettings();
     defaults = {{"client.region", s3.region}, {"s3.region", s3.region}};
     if (!s3.endpoint.empty()) defaults.insert({{"s3.endpoint", s3.endpoint}, {"s3.path-style-access", "true"}});
   }
+  std::set<std::string> stores;
+  for (const Location& root : location_policy.roots()) {
+    if (!root.is_local()) stores.emplace(root.scheme());
+    if (root.scheme() == kGcsScheme) defaults.merge(TokenProperties(root, {.endpoint = GcsEndpoint()}));
+    if (const AzureSettings azure = AzureSettings::FromVariables();
+        root.scheme() == kAzureScheme && AzureAccountOf(root.host()) == azure.account)
+      defaults.merge(TokenProperties(root, {.endpoint = azure.endpoint}));
+  }
+  if (!stores.empty()) defaults[kStoresKey] = Join(std::vector(std::from_range, stores), ",");
   if (auth) defaults[rest::kVendingKey] = VendingSettings::kModeWords.at(std::to_underlying(auth->vendor.mode()));
   return defaults;
 }

@@ -52,7 +52,7 @@ struct LoadResponse {
 
 /// What a server with authentication keeps for a catalog.
 struct AuthState {
-  AuthState(DatabaseCatalog& catalog, OidcVerifier& oidc, const VendingSettings& vending, S3Store& store,
+  AuthState(DatabaseCatalog& catalog, OidcVerifier& oidc, const VendingSettings& vending, RemoteStore& store,
             const Environment& environment)
       : authenticator(catalog, oidc, environment),
         audit(catalog.writes(), environment.clock),
@@ -83,7 +83,7 @@ struct ServedCatalog {
   TableCaches caches;
   DatabaseCatalog catalog;
   std::unique_ptr<AuthState> auth;
-  Vendor signer;  ///< Signs S3 requests for SQL workers when vending to other engines is off.
+  Vendor signer;  ///< Lets SQL workers into storage when vending to other engines is off.
   StatementLog statements;
   SqlWorkers* workers = nullptr;
   SqlSessions* sessions = nullptr;

@@ -25,7 +25,7 @@ void CheckApart(const ServedCatalog& a, const ServedCatalog& b) {
   for (const Location& one : a.location_policy.roots()) {
     for (const Location& other : b.location_policy.roots()) {
       if ((one.Contains(other) || other.Contains(one)) &&
-          (one.is_local() || a.settings.s3.endpoint == b.settings.s3.endpoint))
+          (one.scheme() != kS3Scheme || a.settings.s3.endpoint == b.settings.s3.endpoint))
         refuse("storage at " + one.uri());
     }
   }

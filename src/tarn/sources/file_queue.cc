@@ -44,8 +44,7 @@ void FileQueue::Add(QueuedFile file, const std::map<std::string, ListedState>& b
   const auto last = before.find(path);
   const bool was_settled = last != before.end() && last->second.is_settled;
   // Asking after each object at each look would cost a request for each.
-  const auto stamp =
-      was_settled && location.scheme() == "s3" ? last->second.stamp : StampOf(*settings_.store, location);
+  const auto stamp = was_settled && IsObjectStoreUri(path) ? last->second.stamp : StampOf(*settings_.store, location);
   if (!stamp || listed_states_.contains(path)) return;
   const bool is_same = last != before.end() && last->second.stamp == stamp;
   const ListedState& sighting = listed_states_[path] = {

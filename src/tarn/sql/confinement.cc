@@ -126,7 +126,8 @@ void Confine(duckdb::DatabaseInstance& database) {
   });
   // Tarn's scan gives DuckDB its open files under the names that are let through.
   const auto result = connection.Query(
-      "SET allowed_directories = ['tarn-store:file:/', 'tarn-store:s3:/']; SET enable_external_access = false; "
+      "SET allowed_directories = ['tarn-store:file:/', 'tarn-store:s3:/', 'tarn-store:abfss:/', "
+      "'tarn-store:gs:/']; SET enable_external_access = false; "
       "SET allowed_configs = ['TimeZone']; SET lock_configuration = true");
   if (result->HasError()) throw Error(ErrorKind::kIo, "cannot confine SQL: {}", result->GetErrorObject().RawMessage());
 }

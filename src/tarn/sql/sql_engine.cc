@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/scratch.h"
+#include "tarn/engine/duckdb/spill_file_system.h"
 #include "tarn/engine/duckdb/store_file_system.h"
 #include "tarn/engine/keys/table_index.h"
 #include "tarn/engine/query/scan_function.h"
@@ -113,6 +114,7 @@ SqlEngine::SqlEngine(Catalog& catalog, const Environment& environment, const std
   postgres::RegisterFunctions(loader);
   RegisterKeyedQueries(loader);
   NoteOneTimeReads(instance);
+  EncryptSpills(instance);
   MountStore(instance, environment.store);
   AttachLake(instance, catalog, caches_);
 }

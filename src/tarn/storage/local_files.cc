@@ -46,6 +46,22 @@ void SyncFolderOf(const std::string& path) {
   if (::fsync(folder.number()) != 0) FailOnFile("sync the folder", folder.path());
 }
 
+std::unique_ptr<OutputFile> CreateUnsynced(const std::string& path, bool writes_back_early) {
+  struct Unsynced final : OutputFile {
+    Unsynced(Descriptor opened, bool is_early) : file(std::move(opened)), writes_back(is_early) {}
+
+    void Write(std::string_view bytes) override {
+      file.Write(bytes);
+      if (writes_back && bytes.size() >= (256 << 10)) ::sync_file_range(file.number(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    void Close() override {}
+
+    Descriptor file;
+    bool writes_back;
+  };
+  return std::make_unique<Unsynced>(LocalFiles::Current().Open(path, LocalFiles::Mode::kCreate), writes_back_early);
+}
+
 void MakeFolders(const std::string& path) {
   if (::access(path.c_str(), F_OK) == 0) return;
   MakeFolders(FolderOf(path));

@@ -61,6 +61,10 @@ class LocalFiles {
   static void Replace(LocalFiles& files);
 };
 
+/// Makes a file that is not synced when it is closed, nor removed if it is not. With `writes_back_early`, the disk
+/// starts on each large write at once, which shortens a later sync.
+[[nodiscard]] std::unique_ptr<OutputFile> CreateUnsynced(const std::string& path, bool writes_back_early = false);
+
 /// Makes a local folder and its missing parents, durably.
 void MakeFolders(const std::string& path);
 

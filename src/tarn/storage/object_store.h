@@ -97,7 +97,7 @@ class ObjectStore {
   /// Never overwrites: this call or Close() throws Error (kAlreadyExists) if the name is taken.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> Create(const Location& file) = 0;
 
-  /// Like Create(), but Close() atomically replaces any file of that name. Only an object store such as S3 has it.
+  /// Like Create(), but Close() atomically replaces any file of that name. A local disk lacks it.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> Overwrite(const Location& file);
 
   /// Writes a small file, atomically replacing any existing one. A power cut may bring back the old contents.

@@ -7,14 +7,15 @@
 namespace tarn {
 
 void CheckScheme(const Location& location) {
-  if (location.is_local() || location.scheme() == "s3") return;
-  throw Error(ErrorKind::kUnsupported, "cannot reach {}: {}:// storage is not supported; use a local folder or s3://",
+  if (location.is_local() || IsObjectStoreUri(location.uri())) return;
+  throw Error(ErrorKind::kUnsupported,
+              "cannot reach {}: {}:// storage is not supported; use a local folder, s3://, abfss:// or gs://",
               location.uri(), location.scheme());
 }
 
 ObjectStore& RoutingStore::For(const Location& file) {
   CheckScheme(file);
-  return file.is_local() ? static_cast<ObjectStore&>(local_) : s3_;
+  return file.is_local() ? static_cast<ObjectStore&>(local_) : remote_;
 }
 
 void RoutingStore::Delete(std::span<const Location> files) {

@@ -1,18 +1,19 @@
 #pragma once
 
 #include "tarn/storage/local_store.h"
-#include "tarn/storage/s3/s3_store.h"
+#include "tarn/storage/remote_store.h"
 
 namespace tarn {
 
-/// Sends each call to local disk or S3, according to the file's scheme. Any other scheme gets an error that names it.
+/// Sends each call to local disk or an object store, according to the file's scheme. Any other scheme gets an error
+/// that names it.
 class RoutingStore final : public ObjectStore {
  public:
-  /// The arguments configure the S3Store.
-  explicit RoutingStore(size_t memory_bytes = S3Store::kDefaultMemoryBytes, S3Settings settings = {})
-      : s3_(memory_bytes, std::move(settings)) {}
+  /// The arguments configure the RemoteStore.
+  explicit RoutingStore(size_t memory_bytes = RemoteStore::kDefaultMemoryBytes, S3Settings settings = {})
+      : remote_(memory_bytes, std::move(settings)) {}
 
-  [[nodiscard]] S3Store& s3() { return s3_; }
+  [[nodiscard]] RemoteStore& remote() { return remote_; }
 
   std::unique_ptr<InputFile> Open(const Location& file) override { return For(file).Open(file); }
   std::unique_ptr<InputFile> OpenImmutable(const Location& file) override { return For(file).OpenImmutable(file); }
@@ -29,14 +30,14 @@ class RoutingStore final : public ObjectStore {
   }
 
   void Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) override {
-    s3_.Delegate(folder, delegation);
+    remote_.Delegate(folder, delegation);
   }
 
  private:
   [[nodiscard]] ObjectStore& For(const Location& file);
 
   LocalStore local_;
-  S3Store s3_;
+  RemoteStore remote_;
 };
 
 /// Throws Error (kUnsupported) unless a RoutingStore can reach `location`.

@@ -6,9 +6,11 @@
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/db/location_policy.h"
+#include "tarn/format/manifest/key_metadata.h"
 #include "tarn/format/metadata/metadata_json.h"
 #include "tarn/format/properties.h"
 #include "tarn/storage/disk_cache.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 
 namespace tarn {
 
@@ -81,6 +83,20 @@ std::unique_ptr<InputFile> Table::Open(const std::string& path) const {
                                               : store.OpenImmutable(file);
 }
 
+std::unique_ptr<InputFile> Table::OpenStream(const std::string& path, FileKey key) const {
+  return DecryptStream(Open(path), std::move(key), path);
+}
+
+std::unique_ptr<InputFile> Table::OpenStream(const ContentFile& file) const {
+  FileKey key = DecodeKeyMetadata(file.key_metadata);
+  if (!key.file_length) key.file_length = file.size_bytes;
+  return OpenStream(file.path, std::move(key));
+}
+
+FileKey Table::KeyOfOwnFile(const std::string& path) const {
+  return FileKey::Derive(keys().Secret(), Location(path).name());
+}
+
 Location Table::Resolve(const std::string& path) const {
   if (confined_to_) LocationPolicy::CheckInside(path, *confined_to_);
   if (!moved_to_) return Location(path);
@@ -102,15 +118,17 @@ Location Table::NewFile(std::string_view folder, std::string_view suffix) const 
   return Resolve(metadata_->location) / folder / name;
 }
 
-void Table::ReadFile(const std::string& path, const std::function<void(std::string_view)>& decode) const {
+void Table::ReadFile(const std::string& path, const FileKey& key,
+                     const std::function<void(std::string_view)>& decode) const {
   WithContext([&] { return "table " + name_; },
               [&] {
                 const Location file = Resolve(path);
-                const std::string bytes = ReadAll(*Open(path), file, kMaxMetadataBytes);
                 try {
+                  const std::string bytes = ReadAll(*OpenStream(path, key), file, kMaxMetadataBytes);
                   WithContext([&] { return "cannot read " + file.uri(); }, [&] { decode(bytes); });
-                } catch (const std::exception&) {
-                  DropCachedFiles();
+                } catch (const std::exception& error) {
+                  const ErrorKind kind = KindOf(error, ErrorKind::kCorrupt);
+                  if (kind == ErrorKind::kCorrupt || kind == ErrorKind::kUnsupported) DropCachedFiles();
                   throw;
                 }
               });
@@ -121,17 +139,19 @@ ManifestList Table::Manifests(std::optional<SnapshotId> snapshot) const {
   if (!snapshot) return manifests;
   const Snapshot& source = metadata_->snapshot(*snapshot);
   for (const std::string& path : source.manifests) {
-    ReadFile(path, [&](std::string_view bytes) { manifests->push_back(DescribeManifest(path, bytes, source.id)); });
+    ReadFile(path, {}, [&](std::string_view bytes) { manifests->push_back(DescribeManifest(path, bytes, source.id)); });
   }
   if (source.manifest_list.empty()) return manifests;
 
-  const std::string file = Resolve(source.manifest_list).uri();
+  // The key comes before the cache, so that a table whose master key is withdrawn stops being readable.
+  const FileKey key = WithContext([&] { return "table " + name_; }, [&] { return keys().ListKey(source); });
+  const std::string file = Resolve(source.manifest_list).uri() + key.key;
   const auto recent = caches_->manifest_lists.Find(metadata_->location);
   const auto older = recent ? std::span(*recent) : std::span<const RecentLists::value_type>();
   for (const auto& [path, list] : older) {
     if (path == file) return list;
   }
-  ReadFile(source.manifest_list, [&](std::string_view bytes) {
+  ReadFile(source.manifest_list, key, [&](std::string_view bytes) {
     *manifests = DecodeManifestList(bytes);
     // A list cut right after its header is still valid Avro.
     const std::string_view total = source.Summary("total-data-files");
@@ -152,6 +172,7 @@ ManifestEntries Table::Entries(const ManifestFile& manifest, const MetricsSelect
   // Entries inherit sequence numbers and row ids, which differ between attempts at one commit.
   std::string key =
       Format("{}:{}:{}", manifest.sequence_number, manifest.first_row_id.value_or(-1), Resolve(manifest.path).uri());
+  key += manifest.key_metadata;
   if (selection) key += '\n' + JoinEach(*selection, ",", [](FieldId id) { return std::to_string(Raw(id)); });
   if (ManifestEntries cached = caches_->manifests.Find(key)) return cached;
   auto entries = std::make_shared<std::vector<ManifestEntry>>();
@@ -166,7 +187,7 @@ ManifestEntries Table::Entries(const ManifestFile& manifest, const MetricsSelect
 
 void Table::StreamEntries(const ManifestFile& manifest, const MetricsSelection& selection,
                           const std::function<void(ManifestEntry&)>& visit) const {
-  ReadFile(manifest.path,
+  ReadFile(manifest.path, DecodeKeyMetadata(manifest.key_metadata),
            [&](std::string_view bytes) { DecodeManifest(bytes, manifest, *metadata_, selection, visit); });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tarn/base/lru_cache.h"
+#include "tarn/catalog/encryption/table_keys.h"
 #include "tarn/format/manifest/manifest.h"
 #include "tarn/format/manifest/manifest_reader.h"
 #include "tarn/format/manifest/puffin.h"
@@ -79,6 +80,15 @@ class Table {
   /// Opens a file whose path the table records.
   [[nodiscard]] std::unique_ptr<InputFile> Open(const std::string& path) const;
 
+  /// Opens a file that is encrypted as a whole if it has a key, as all but Parquet files are.
+  [[nodiscard]] std::unique_ptr<InputFile> OpenStream(const std::string& path, FileKey key) const;
+  [[nodiscard]] std::unique_ptr<InputFile> OpenStream(const ContentFile& file) const;
+
+  /// The result must not outlive this object.
+  [[nodiscard]] TableKeys keys() const { return {*metadata_, environment()}; }
+  /// The key of one of the table's files that no manifest lists. It is empty if the table is not encrypted.
+  [[nodiscard]] FileKey KeyOfOwnFile(const std::string& path) const;
+
   [[nodiscard]] bool is_remote() const { return !Resolve(metadata_->location).is_local(); }
   /// How many of its metadata files to read at once.
   [[nodiscard]] size_t readers() const { return std::max(environment().threads, is_remote() ? kRemoteCalls / 2 : 1); }
@@ -102,7 +112,7 @@ class Table {
   void RememberDeletes(const ContentFile& deletes, Positions positions) const;
 
  private:
-  void ReadFile(const std::string& path, const std::function<void(std::string_view)>& decode) const;
+  void ReadFile(const std::string& path, const FileKey& key, const std::function<void(std::string_view)>& decode) const;
 
   TableCaches* caches_;
   std::string name_;

@@ -10,9 +10,11 @@
 #include <list>
 #include <thread>
 
+#include "tarn/base/base64.h"
 #include "tarn/base/json.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/rest/rest_catalog.h"
+#include "tarn/catalog/rest/rest_session.h"
 #include "tarn/server/workers/file_broker.h"
 #include "tarn/server/workers/sandbox.h"
 #include "tarn/server/workers/worker_protocol.h"
@@ -107,7 +109,7 @@ void RunWorker() {
   DropInheritance();
   const Channel control(STDIN_FILENO);
   const Json settings = Json::parse(control.Receive().value_or(Channel::Frame()).bytes);
-  RestrictSystemCalls(/*resolves_names=*/settings.at("uses_s3"));
+  RestrictSystemCalls(/*resolves_names=*/settings.at("uses_network"));
   BrokeredFiles files(Channel(control.ReceiveDescriptor()), std::filesystem::temp_directory_path());
   LocalFiles::Replace(files);
   std::ifstream statm("/proc/self/statm");
@@ -119,6 +121,10 @@ void RunWorker() {
   const auto catalog = OpenRestCatalog(
       {.uri = settings.at("catalog"), .warehouse = settings.at("warehouse"), .token = settings.at("ticket")},
       environment);
+  environment.keys.WrapThrough([&server = *SessionOf(*catalog)](const std::string& master_id, std::string_view key) {
+    const Json reply = ParseJson(server.Ask("tarn/wrap-key", {{"key-id", master_id}, {"key", ToBase64(key)}}));
+    return FromBase64(reply.at("wrapped").get<std::string>()).value_or("");
+  });
   SqlEngine engine(*catalog, environment, Format("{}B", memory_bytes), settings.at("index_folder"));
   engine.Confine();
   if (const uint64_t bytes = settings.at("disk_cache_bytes"); bytes > 0) {

@@ -3,7 +3,7 @@
 #include "tarn/base/scratch.h"
 #include "tarn/base/text.h"
 #include "tarn/ingest/load.h"
-#include "tarn/storage/local_store.h"
+#include "tarn/storage/scratch_copy.h"
 #include "tarn/worker/worker_actions.h"
 
 namespace tarn {
@@ -29,22 +29,14 @@ TextOptions TextOptionsOf(const Json& choices) {
 
 Json LoadUpload(const WorkerCall& call) {
   const std::filesystem::path folder = ScratchRoot() / SystemRandom().Uuid();
-  const std::shared_ptr<void> remover(nullptr, [&](void*) {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-  });
   // The file keeps its name, which tells its type.
   const std::string name = call.request.at("file");
   if (name.empty() || name.find_first_of(std::string("/\0", 2)) != std::string::npos || name == "." || name == "..")
     throw Error(ErrorKind::kInvalidInput, "{:?} is not a file's name", name);
   const std::string path = folder / name;
-  LocalStore scratch;
-  std::filesystem::create_directory(folder);
-  const auto file = scratch.Create(Location(path));
-  while (const auto bytes = call.receive()) file->Write(*bytes);
-  file->Close();
+  const auto file = std::make_shared<ScratchCopy>();
+  while (const auto bytes = call.receive()) file->Append(*bytes);
 
-  const Environment source{.store = scratch, .threads = call.session.environment().threads};
   const Json choices = call.request.value("choices", Json::object());
   const std::string mode = call.request.at("mode");
   if (!std::ranges::contains(std::array{"create", "append", "upsert", "replace"}, mode))
@@ -57,7 +49,7 @@ Json LoadUpload(const WorkerCall& call) {
                             .replaces = mode == "replace",
                             .upserts = mode == "upsert",
                             .creates = mode == "create",
-                            .source = &source,
+                            .upload = file,
                             .dry_run = call.request.value("dry-run", false)};
   try {
     const LoadResult result = Load(call.session, request);

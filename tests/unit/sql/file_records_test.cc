@@ -71,7 +71,7 @@ TEST_F(FileRecords, HonourTheMarksOfVersion1) {
     return KeyEntry{hash.high, hash.low, UINT32_MAX, records};
   };
   std::vector marks = {mark(Write("whole.csv", "n\n1\n2\n"), INT64_MAX), mark(Write("part.csv", "n\n3\n4\n"), 2)};
-  RunBuilder builder(warehouse_.root().path(), /*with_values=*/true, 1 << 20);
+  RunBuilder builder({warehouse_.root().path()}, /*with_values=*/true, 1 << 20);
   builder.Offer(marks, /*force=*/true);
   const std::string state =
       std::format(R"({{"version":1,"offsets":{{}},"marks":[{{"path":"file://{}","entries":2}}]}})",

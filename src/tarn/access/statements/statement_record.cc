@@ -45,6 +45,37 @@ std::string WithoutStrings(std::string_view text) {
   return kept;
 }
 
+/// Hides each string, number and comment, and keeps names. Where it is not sure to see one's end, it hides all the
+/// rest.
+std::string WithoutConstants(std::string_view text) {
+  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; };
+  const auto is_digit = [](std::string_view rest) { return !rest.empty() && rest[0] >= '0' && rest[0] <= '9'; };
+  std::string kept;
+  while (!text.empty()) {
+    size_t length = std::ranges::find_if_not(text.substr(1), is_word) - text.begin();
+    bool hides = is_digit(text);
+    if (text[0] == '\'' || text[0] == '"') {
+      length = text.find(text[0], 1) + 1;
+      hides = text[0] == '\'';
+      if (length == 0 || text[length - 2] == '\\') return kept.append(kHiddenText);
+    } else if (text.starts_with("--")) {
+      length = std::min(text.find('\n'), text.size());
+      hides = true;
+    } else if (text.starts_with("/*")) {
+      length = text.find("*/", 2) + 2;
+      hides = true;
+      if (length == 1 || text.substr(2, length - 2).contains("/*")) return kept.append(kHiddenText);
+    } else if (text[0] == '$' && text.substr(length).starts_with('$')) {
+      return kept.append(kHiddenText);
+    } else if (!is_word(text[0]) && text[0] != '$') {
+      length = 1;
+    }
+    kept += hides ? kHiddenText : text.substr(0, length);
+    text.remove_prefix(length);
+  }
+  return kept;
+}
+
 std::string Shortened(std::string_view text) {
   return std::string(IsValidUtf8(text) && !text.contains('\0') ? Utf8Prefix(text, kMostLoggedCharacters)
                                                                : "(not text)");
@@ -73,6 +104,13 @@ std::string LoggedText(std::string_view statement) {
 }
 
 std::string LoggedError(std::string_view message) { return WithoutCredentials(Shortened(message)); }
+
+StatementRecord WithoutValues(StatementRecord record) {
+  if (!record.error.empty() && record.outcome != StatementOutcome::kCancelled)
+    record.error = "(not kept, since it may quote a value of an encrypted table)";
+  if (!record.ingest) record.text = WithoutConstants(record.text);
+  return record;
+}
 
 Json ToJson(const StatementRecord& record) {
   Json json = {{"id", record.id},

@@ -70,4 +70,7 @@ struct StatementRecord {
 /// The same, for an error's message.
 [[nodiscard]] std::string LoggedError(std::string_view message);
 
+/// Returns `record` without its error or its statement's constants, which may be values of an encrypted table.
+[[nodiscard]] StatementRecord WithoutValues(StatementRecord record);
+
 }  // namespace tarn

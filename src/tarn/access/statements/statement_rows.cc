@@ -37,7 +37,17 @@ Cancellations WriteStatements(Database& database, std::span<const StatementRecor
                               std::chrono::milliseconds keep) {
   Cancellations cancelled;
   int64_t number = std::stoll(database.Column("SELECT coalesce(max(number), 0) FROM statements").at(0));
+  // Any statement might reach an encrypted table, as through a view. An ingest names its schema.
+  const std::vector<std::string> encrypted = database.Column(
+      "SELECT namespace FROM encrypted_tables JOIN tables ON id = table_id UNION SELECT namespace FROM "
+      "encrypted_tables "
+      "JOIN dropped_tables ON id = table_id UNION SELECT name FROM namespaces WHERE properties LIKE "
+      "'%\"encryption.key-id\"%'");
   for (const StatementRecord& record : records) {
+    const bool hides_values = std::ranges::any_of(encrypted, [&](const std::string& space) {
+      return !record.ingest ||
+             Lower(rows::Key(record.ingest->table.space)).contains(Lower(rows::FromKey(space).back()));
+    });
     const bool is_running = record.outcome == StatementOutcome::kRunning;
     const auto by = database.Column(
         "INSERT INTO statements VALUES ($1, $2, $3, $4, $5, $6, $7, '', $8) ON CONFLICT (id) DO UPDATE SET "
@@ -46,7 +56,8 @@ Cancellations WriteStatements(Database& database, std::span<const StatementRecor
         "excluded.record WHERE statements.principal_id = excluded.principal_id AND statements.is_running = 1 RETURNING "
         "cancelled_by",
         record.id, number + 1, record.principal_id, record.ingest ? record.ingest->name : "", is_running, now_ms,
-        now_ms + keep.count() + (is_running ? kLostAfterMs : 0), ToJson(record).dump());
+        now_ms + keep.count() + (is_running ? kLostAfterMs : 0),
+        ToJson(hides_values ? WithoutValues(record) : record).dump());
     ++number;
     if (is_running && !by.empty() && !by[0].empty()) cancelled[record.id] = by[0];
   }

@@ -8,8 +8,13 @@
 
 namespace tarn {
 
-void StorageScope::Add(Location folder) {
-  (folder.scheme() == "s3" ? folders : local_folders).push_back(std::move(folder));
+void StorageScope::Add(Location folder, bool is_adopted) {
+  if (folder.scheme() == kAzureScheme || folder.scheme() == kGcsScheme) {
+    cloud_folders.push_back({std::move(folder), is_adopted});
+    return;
+  }
+  if (is_adopted) ++(folder.scheme() == kS3Scheme ? adopted : local_adopted);
+  (folder.scheme() == kS3Scheme ? folders : local_folders).push_back(std::move(folder));
 }
 
 void StorageScope::LimitWrites(const Caller& caller, const TableName& name, const std::string& id, Client client) {
@@ -27,10 +32,7 @@ StorageScope StorageScope::OfTable(Database& database, const Caller& caller, con
                                    const std::string& id, Client client) {
   StorageScope scope{.principal = caller.self().name, .rules = {std::from_range, caller.RulesOn(name.space, id)}};
   for (Location& folder : rows::Folders(database, id)) scope.Add(std::move(folder));
-  for (Location& folder : rows::AdoptedFolders(database, id)) {
-    ++(folder.scheme() == "s3" ? scope.adopted : scope.local_adopted);
-    scope.Add(std::move(folder));
-  }
+  for (Location& folder : rows::AdoptedFolders(database, id)) scope.Add(std::move(folder), /*is_adopted=*/true);
   scope.LimitWrites(caller, name, id, client);
   return scope;
 }

@@ -18,14 +18,21 @@ struct StorageScope {
 
   size_t adopted = 0;  ///< How many folders at the end of `folders` were adopted. Those are always read-only.
 
+  struct CloudFolder : Location {
+    bool is_adopted = false;
+  };
+  std::vector<CloudFolder> cloud_folders;  ///< The table's folders in Azure or Google Cloud Storage.
+
   // These are only for SQL workers.
   std::vector<Location> local_folders;
   size_t local_adopted = 0;  ///< As `adopted`, of `local_folders`.
   std::vector<RowRule> rules;
   RowRefusals row_refusals;
 
-  /// Adds `folder` to `folders` if it is in S3, and otherwise to `local_folders`.
-  void Add(Location folder);
+  /// Adds `folder` to the list for its kind of storage. The table's own folders come first.
+  void Add(Location folder, bool is_adopted = false);
+
+  [[nodiscard]] bool MayWrite(const CloudFolder& folder) const { return write_refusal.empty() && !folder.is_adopted; }
 
   [[nodiscard]] std::span<const Location> own_folders() const {
     return std::span(folders).first(folders.size() - adopted);

@@ -7,13 +7,14 @@
 #include <string>
 
 #include "tarn/access/vending/storage_scope.h"
+#include "tarn/access/vending/token_vendor.h"
 #include "tarn/base/lru_cache.h"
-#include "tarn/storage/s3/s3_store.h"
+#include "tarn/storage/remote_store.h"
 #include "tarn/storage/s3/token_service.h"
 
 namespace tarn {
 
-/// How a catalog gives its clients access to S3: by vended credentials (STS), by remote signing, or not at all.
+/// How a catalog gives its clients access to storage: by vended credentials (STS), by remote signing, or not at all.
 struct VendingSettings {
   enum class Mode : uint8_t { kKeys, kSigning, kOff };
   static constexpr auto kModeWords = std::to_array<std::string_view>({"sts", "sign", "off"});
@@ -32,11 +33,16 @@ class Vendor {
     int64_t renew_ms = 0;  ///< After this time, new keys are fetched instead of reusing these.
   };
 
-  /// `store` is the S3 store that the catalog itself uses.
-  Vendor(VendingSettings settings, S3Store& store, Clock& clock)
-      : settings_(std::move(settings)), store_(store), clock_(clock) {}
+  /// `store` is the store that the catalog itself uses.
+  Vendor(VendingSettings settings, RemoteStore& store, Clock& clock)
+      : settings_(std::move(settings)),
+        store_(store),
+        clock_(clock),
+        tokens_(settings_.sts_endpoint, settings_.key_life, clock) {}
 
   [[nodiscard]] VendingSettings::Mode mode() const { return settings_.mode; }
+  /// What vends for the stores other than S3.
+  [[nodiscard]] TokenVendor& tokens() { return tokens_; }
   [[nodiscard]] bool gives_keys(const StorageScope& scope) const {
     return mode() == VendingSettings::Mode::kKeys && PolicyFor(scope, /*with_kms=*/true).has_value();
   }
@@ -64,8 +70,9 @@ class Vendor {
   [[nodiscard]] std::optional<std::string> PolicyFor(const StorageScope& scope, bool with_kms) const;
 
   VendingSettings settings_;
-  S3Store& store_;
+  RemoteStore& store_;
   Clock& clock_;
+  TokenVendor tokens_;
   std::mutex mutex_;
   std::unique_ptr<Account> account_;
   std::atomic<bool> knows_kms_ = true;  ///< False once STS has rejected a policy that names KMS, as MinIO's does.

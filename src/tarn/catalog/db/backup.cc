@@ -15,10 +15,10 @@ namespace tarn {
 namespace {
 
 /// Each database table comes after the tables that it refers to.
-constexpr auto kTables =
-    std::to_array<std::string_view>({"namespaces", "tables", "dropped_tables", "locations", "principals", "members",
-                                     "tokens", "grants", "audit", "adoptions", "mounts", "rules", "claimed_groups",
-                                     "dropped_namespaces", "definers", "restores", "deletions", "runs"});
+constexpr auto kTables = std::to_array<std::string_view>(
+    {"namespaces", "tables", "dropped_tables", "locations", "principals", "members", "tokens", "grants", "audit",
+     "adoptions", "mounts", "rules", "claimed_groups", "dropped_namespaces", "definers", "restores", "encrypted_tables",
+     "deletions", "runs"});
 /// How many at the end are maintenance's.
 constexpr size_t kMaintenanceTables = 2;
 constexpr const char* kVersionKey = "tarn-catalog-backup";

@@ -236,6 +236,8 @@ class Writer {
       version.id = ids[0];
     }
     if (version.kind == Relation::kTable) MarkDue(version.id);
+    if (version.table && version.table->is_encrypted() && !(version.base_table && version.base_table->is_encrypted()))
+      database_.Run("INSERT INTO encrypted_tables VALUES ($1) ON CONFLICT DO NOTHING", version.id);
     ScheduleSupersededFiles(database_, version, moment_.now_ms);
     if (!version.new_folder) return true;
     for (const std::string& dropped : CheckFolder(database_, version, moment_)) {
@@ -368,6 +370,7 @@ void Forget(Database& database, const std::string& id) {
   database.Run("DELETE FROM grants WHERE object = $1", id);
   database.Run("DELETE FROM rules WHERE table_id = $1", id);
   database.Run("DELETE FROM definers WHERE view_id = $1", id);
+  database.Run("DELETE FROM encrypted_tables WHERE table_id = $1", id);
   database.Run("DELETE FROM upkeep WHERE table_id = $1", id);
   database.Run("DELETE FROM deletions WHERE table_id = $1", id);
   database.Run("DELETE FROM runs WHERE table_id = $1", id);

@@ -11,6 +11,7 @@
 #include "tarn/catalog/db/rule_rows.h"
 #include "tarn/catalog/db/table_policy.h"
 #include "tarn/catalog/definer_views.h"
+#include "tarn/catalog/encryption/table_keys.h"
 #include "tarn/catalog/history_writer.h"
 #include "tarn/catalog/maintenance_log.h"
 #include "tarn/catalog/materialized_views.h"
@@ -45,6 +46,15 @@ void CheckReadsBack(const TableMetadata& table, const TableUpdates& updates) {
   } catch (const Error& error) {
     throw Error(ErrorKind::kInvalidInput, "the commit would leave it unreadable: {}", error.what());
   }
+}
+
+/// Other engines set an encrypted table's property and nothing else, so the catalog sees to its keys.
+TableUpdates KeyUpdates(const TableMetadata* base, const TableUpdates& updates, const Environment& environment) {
+  static const TableMetadata kNone;
+  const TableKeys keys(base != nullptr ? *base : kNone, environment);
+  const auto is_key = [](const TableUpdate& update) { return std::holds_alternative<AddEncryptionKey>(update); };
+  TableUpdates following = keys.Follow(updates);
+  return following.empty() && std::ranges::none_of(updates, is_key) ? keys.Renew() : following;
 }
 
 }  // namespace
@@ -220,8 +230,13 @@ Version DatabaseCatalog::Write(const ChangeTable& change, PendingFiles& pending)
   if (options_.location_policy && base != nullptr && base->properties.contains(property::kHistory))
     LocationPolicy::CheckInside(base->location, rows::Folders(*pool_->Take(), version.id));
   HistoryWriter history(environment_, reader, pending);
-  TableMetadata table =
-      WithContext(context, [&] { return history.Apply(base, version.base_file, change.change.updates); });
+  TableMetadata table = WithContext(context, [&] {
+    const TableUpdates keys = KeyUpdates(base, change.change.updates, environment_);
+    if (keys.empty()) return history.Apply(base, version.base_file, change.change.updates);
+    TableUpdates updates = change.change.updates;
+    updates.append_range(keys);
+    return history.Apply(base, version.base_file, updates);
+  });
   version.uuid = table.uuid;
   const std::vector<Location> folders = Admit(version, table.location, base != nullptr ? base->location : "");
   if (options_.location_policy) LocationPolicy::CheckUpdates(change.change.updates, folders);
@@ -234,6 +249,10 @@ Version DatabaseCatalog::Write(const ChangeTable& change, PendingFiles& pending)
     if (base != nullptr)
       DropUnusedSchemas(table, *base, [&] { return rows::SchemasOfRules(*pool_->Take(), version.id); });
     CheckOnlyRefreshWrites(base, table, change.change.updates);
+    if (base == nullptr && !table.is_encrypted() && policy.contains(property::kMasterKey))
+      throw Error(ErrorKind::kInvalidInput, "its schema is encrypted, so it needs the property '{}'",
+                  property::kMasterKey);
+    if (options_.location_policy) TableKeys(table, environment_).CheckAddedKeys(base);
     if (options_.location_policy) CheckReadsBack(table, change.change.updates);
     history.Finish(table, policy);
     version.table = std::make_shared<const TableMetadata>(std::move(table));

@@ -183,6 +183,8 @@ CREATE INDEX audit_by_time ON audit (at_ms);
     principal_id NAME NOT NULL  -- empty for an administrator who used no token
   );
 
+  CREATE TABLE encrypted_tables (table_id NAME NOT NULL PRIMARY KEY);
+
   CREATE TABLE restores (id NAME NOT NULL PRIMARY KEY);  -- a random id for the restore that made this lake, if one did
 
   CREATE TABLE leases (

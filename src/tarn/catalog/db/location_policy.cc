@@ -19,7 +19,8 @@ Location PlainLocation(const std::string& path) {
     rest.remove_prefix(start.size());
     return true;
   };
-  const bool absolute = std::ranges::any_of(std::array{"file:///", "file:/", "/", "s3://", "s3a://", "s3n://"}, take);
+  const bool absolute = IsObjectStoreUri(path) ? take(path.substr(0, path.find("://") + 3))
+                                               : std::ranges::any_of(std::array{"file:///", "file:/", "/"}, take);
   if (rest.ends_with('/')) rest.remove_suffix(1);
   const auto is_odd = [](const std::string& level) {
     return level.empty() || level.size() > 255 || level == "." || level == "..";
@@ -29,7 +30,8 @@ Location PlainLocation(const std::string& path) {
   if (!absolute || path.size() > kMaxBytes || std::ranges::any_of(Split(rest, '/'), is_odd) ||
       std::ranges::any_of(rest, is_special) || lower.contains("%2e")) {
     throw Error(ErrorKind::kForbidden,
-                "{:?} is not a plain location: give an absolute path or s3:// URI of at most {} bytes, with no empty, "
+                "{:?} is not a plain location: give an absolute path or an object store's URI of at most {} bytes, "
+                "with no empty, "
                 ". or .. level and none of \\ ? # *",
                 Utf8Prefix(path, 200), kMaxBytes);
   }

@@ -29,34 +29,12 @@ GlueOptions GlueOptions::Parse(std::string_view uri) {
 }
 
 GlueClient::GlueClient(GlueOptions options, const Environment& environment)
-    : options_(std::move(options)), environment_(environment), account_(options_.profile) {
-  // The region becomes part of a host name.
-  if (options_.region.empty() ||
-      options_.region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
-    throw Error(ErrorKind::kInvalidInput, "{:?} is not an AWS region; give one as in glue://eu-west-1",
-                options_.region);
-  if (options_.endpoint.empty()) options_.endpoint = ConfiguredEndpoint("glue", options_.profile);
-  if (options_.endpoint.empty())
-    options_.endpoint =
-        Format("https://glue.{}.amazonaws.com{}", options_.region, options_.region.starts_with("cn-") ? ".cn" : "");
-  if (!options_.endpoint.starts_with("http://") && !options_.endpoint.starts_with("https://"))
-    throw Error(ErrorKind::kInvalidInput,
-                "Glue's endpoint is not a URL; set AWS_ENDPOINT_URL_GLUE to https://HOST[:PORT]");
-  if (!options_.endpoint.ends_with('/')) options_.endpoint += '/';
-}
-
-HttpClient::Reply GlueClient::Send(std::string_view action, const std::string& body) {
-  const AwsKeys keys = account_.CurrentKeys();
-  HttpClient::Request request{
-      .method = "POST",
-      .url = options_.endpoint,
-      .headers = {{"content-type", "application/x-amz-json-1.1"}, {"x-amz-target", Format("AWSGlue.{}", action)}},
-      .body = body,
-      .sigv4_scope = options_.region + ":glue",
-      .sigv4_keys = keys.id + ':' + keys.secret,
-      .timeout_seconds = options_.timeout_seconds};
-  if (!keys.token.empty()) request.headers["x-amz-security-token"] = keys.token;
-  return WithContext([&] { return "no reply from Glue at " + options_.endpoint; }, [&] { return http_.Send(request); });
+    : options_(std::move(options)),
+      environment_(environment),
+      aws_(
+          {"glue", "Glue", "AWSGlue", options_.region, options_.endpoint, options_.profile, options_.timeout_seconds}) {
+  if (options_.region.empty())
+    throw Error(ErrorKind::kInvalidInput, R"("" is not an AWS region; give one as in glue://eu-west-1)");
 }
 
 Json GlueClient::Call(std::string_view action, Json request) {
@@ -71,19 +49,11 @@ Json GlueClient::Call(std::string_view action, Json request) {
   while (true) {
     bool is_throttled = false;
     try {
-      const HttpClient::Reply reply = Send(action, request.dump());
-      const Json json = Json::parse(reply.body.empty() ? "{}" : reply.body, nullptr, false);
-      if (reply.status == 200 && json.is_object()) return json;
-      const Properties fault = PropertiesFromJson({{"body", json.is_object() ? json : Json()}}, "body");
-      const auto text = [&](const char* key) { return fault.contains(key) ? fault.at(key) : ""; };
-      const std::string type = text("__type").substr(text("__type").find('#') + 1);
-      is_throttled = type == "ThrottlingException" || reply.status == 429;
-      // A complaint about a signature quotes the request's headers.
-      const std::string message = type.contains("Signature") ? "" : text("Message") + text("message");
-      const ErrorKind kind =
-          is_throttled ? ErrorKind::kIo : KindOfFault(type, reply.status == 200 ? 500 : reply.status);
-      throw Error(kind, "Glue answered {} with {} {}: {}{}", action, reply.status, type, message,
-                  kind == ErrorKind::kForbidden ? "; " + account_.origin() : "");
+      AwsJsonClient::Reply reply = aws_.Send(action, request);
+      if (reply.succeeded()) return std::move(reply.body);
+      is_throttled = reply.is_throttled();
+      const ErrorKind kind = is_throttled ? ErrorKind::kIo : KindOfFault(reply.fault, reply.status);
+      throw Error(kind, "{}{}", reply.description, kind == ErrorKind::kForbidden ? "; " + aws_.origin() : "");
     } catch (const Error& error) {
       const bool may_pass = error.kind() == ErrorKind::kIo || (reads && error.kind() == ErrorKind::kCommitUnknown);
       if (!may_pass) throw;

@@ -4,8 +4,7 @@
 
 #include "tarn/base/json.h"
 #include "tarn/catalog/metastore/metastore.h"
-#include "tarn/net/http_client.h"
-#include "tarn/storage/s3/aws_account.h"
+#include "tarn/storage/s3/aws_json_client.h"
 
 namespace tarn {
 
@@ -28,12 +27,9 @@ class GlueClient {
                const std::function<void(const Json&)>& visit);
 
  private:
-  [[nodiscard]] HttpClient::Reply Send(std::string_view action, const std::string& body);
-
   GlueOptions options_;
   Environment environment_;
-  AwsAccount account_;
-  HttpClient http_{""};
+  AwsJsonClient aws_;
 };
 
 }  // namespace tarn

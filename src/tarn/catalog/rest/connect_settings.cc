@@ -52,7 +52,9 @@ std::string Trino(const CatalogAddress& catalog) {
   if (!catalog.secret_kind.empty())
     text += Format("iceberg.rest-catalog.security=OAUTH2\niceberg.rest-catalog.oauth2.{}={}\n", catalog.secret_kind,
                    catalog.secret);
-  if (!catalog.storage.empty()) text += "fs.native-s3.enabled=true\n";
+  if (catalog.storage.contains("s3.region")) text += "fs.native-s3.enabled=true\n";
+  if (std::ranges::contains(catalog.stores, kAzureScheme)) text += "fs.native-azure.enabled=true\n";
+  if (std::ranges::contains(catalog.stores, kGcsScheme)) text += "fs.native-gcs.enabled=true\n";
   for (const auto& [name, value] : catalog.storage) {
     if (name.starts_with("s3.")) text += Format("{}={}\n", name, value);
   }
@@ -161,6 +163,11 @@ CatalogAddress AddressOf(const RestOptions& options, Properties config, bool sho
   CatalogAddress address{options.uri, config["prefix"].empty() ? "lake" : config["prefix"]};
   for (const char* key : {"s3.endpoint", "s3.region", "s3.path-style-access", "client.region"})
     address.storage.insert(config.extract(key));
+  address.storage.insert_range(config | std::views::filter([](const auto& entry) {
+                                 return entry.first == "gcs.service.host" ||
+                                        entry.first.starts_with("adls.connection-string.");
+                               }));
+  address.stores = Split(config[kStoresKey], ',');
   address.vends = config.contains(rest::kVendingKey) && config[rest::kVendingKey] != "off";
   if (!options.credential.empty()) {
     address.secret_kind = "credential";
@@ -186,12 +193,14 @@ std::span<const Engine> Engines() {
   static const std::vector<Engine> kEngines = {
       {"spark",
        "#",
-       "Add to spark-defaults.conf. Spark needs the jars iceberg-spark-runtime and, for S3, iceberg-aws-bundle.",
+       "Add to spark-defaults.conf. Spark needs the jars iceberg-spark-runtime and your cloud's, such as "
+       "iceberg-aws-bundle.",
        Spark,
        {}},
       {"flink",
        "--",
-       "Run in Flink SQL. Flink needs iceberg-flink-runtime, Hadoop's client and, for S3, iceberg-aws-bundle.",
+       "Run in Flink SQL. Flink needs iceberg-flink-runtime, Hadoop's client and your cloud's jar, such as "
+       "iceberg-aws-bundle.",
        Flink,
        {{kSortOrder, "writes rows without sorting them"}}},
       {"trino",
@@ -233,6 +242,8 @@ std::span<const Engine> SqlClients() {
 }
 
 std::vector<std::string> Gaps(const Engine& engine, const TableMetadata& table, bool has_equality_deletes) {
+  if (table.is_encrypted())
+    return {Format("The table is encrypted: {} can neither read nor write it through a REST catalog.", engine.name)};
   const std::array<std::pair<bool, std::string_view>, 3> features = {
       {{table.format_version >= 3, "is of format version 3"},
        {!table.sort_order().fields.empty(), "has a sort order"},

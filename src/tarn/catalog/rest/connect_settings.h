@@ -10,6 +10,9 @@
 
 namespace tarn {
 
+/// A Tarn catalog's setting for the schemes of its object stores, separated by commas.
+inline constexpr const char* kStoresKey = "tarn.stores";
+
 // The keys of a catalog's configuration that say where its server runs SQL for drivers.
 inline constexpr const char* kPostgresUrlKey = "tarn.postgres-url";
 inline constexpr const char* kFlightUrlKey = "tarn.flight-url";
@@ -18,9 +21,10 @@ inline constexpr const char* kFlightUrlKey = "tarn.flight-url";
 struct CatalogAddress {
   std::string uri;
   std::string name;
-  Properties storage;       ///< Iceberg's `s3.` and `client.` properties.
-  std::string secret_kind;  ///< `token` or `credential`, if the catalog wants one.
-  std::string secret;       ///< A placeholder, unless the user asks for it to be shown.
+  Properties storage;               ///< Iceberg's properties for the region and the endpoints.
+  std::vector<std::string> stores;  ///< The schemes of its object stores.
+  std::string secret_kind;          ///< `token` or `credential`, if the catalog wants one.
+  std::string secret;               ///< A placeholder, unless the user asks for it to be shown.
   std::string oauth_url;
   bool vends = false;
   std::string postgres;  ///< `HOST:PORT` for PostgreSQL's clients; empty if they are not served.

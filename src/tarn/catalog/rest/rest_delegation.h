@@ -5,7 +5,9 @@
 #include <mutex>
 #include <string>
 
+#include "tarn/base/lru_cache.h"
 #include "tarn/catalog/rest/rest_session.h"
+#include "tarn/storage/delegation.h"
 
 namespace tarn {
 
@@ -27,6 +29,7 @@ class RestDelegations {
 
   RestSession& session_;
   Environment environment_;
+  LruCache<StoreToken> file_tokens_{size_t{4} << 20};  ///< By file.
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<ForTable>> by_folder_;
 };

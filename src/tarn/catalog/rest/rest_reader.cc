@@ -98,12 +98,13 @@ class RestReader final : public CatalogReader {
     if (const auto known = tables_.find(name); known != tables_.end()) return known->second;
     const std::string path = session_.Path(Relation::kTable, name) + query_;
     const auto cached = cache_.Find(path);
-    const auto reply = session_.Get(path, cached ? cached->etag : "");
+    auto reply = session_.Get(path, cached ? cached->etag : "");
+    const std::string etag = reply.headers["etag"];
     if (cached && reply.status == 304) return tables_[name] = cached->table;
     // After a commit, many sessions fetch the same version at once. One parses it, and the others wait for that.
     static std::array<std::mutex, 64> parsing;
     const std::scoped_lock lock(parsing.at(std::hash<std::string>()(path) % parsing.size()));
-    if (const auto parsed = cache_.Find(path); parsed && parsed != cached && parsed->etag == reply.etag)
+    if (const auto parsed = cache_.Find(path); parsed && parsed != cached && parsed->etag == etag)
       return tables_[name] = parsed->table;
     const LoadedTable table = WithContext([&] { return "table " + name.ToString(); },
                                           [&] {
@@ -112,8 +113,7 @@ class RestReader final : public CatalogReader {
                                               return TableIn(json, name);
                                             });
                                           });
-    if (!reply.etag.empty())
-      cache_.Insert(path, std::make_shared<const TaggedTable>(reply.etag, table), 3 * reply.body.size());
+    if (!etag.empty()) cache_.Insert(path, std::make_shared<const TaggedTable>(etag, table), 3 * reply.body.size());
     return tables_[name] = table;
   }
 

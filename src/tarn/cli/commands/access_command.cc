@@ -41,7 +41,7 @@ void RunExplain(const Settings& settings, const AccessArguments& arguments) {
   if (constexpr std::string_view kGroup = "group:"; arguments.name.starts_with(kGroup))
     query.who = {PrincipalKind::kGroup, arguments.name.substr(kGroup.size())};
   Instance instance(settings);
-  Vendor vendor(arguments.vending, instance.store().s3(), instance.environment().clock);
+  Vendor vendor(arguments.vending, instance.store().remote(), instance.environment().clock);
   const Listing listing = Administer(instance.catalog(), instance.environment(), &vendor)->List(query);
   PrintListing(instance.session(), listing, settings.Stdout());
   if (std::ranges::any_of(listing.rows, [](const auto& row) { return row.back().starts_with("FAULT"); }))

@@ -102,7 +102,9 @@ void AddBackupCommands(CLI::App& app, Action& action) {
   const auto arguments = std::make_shared<BackupArguments>();
   CLI::App& backup =
       *app.add_subcommand("backup", "Back up the catalog and every table at one moment. Only new files are copied.");
-  backup.add_option("destination", arguments->folder, "A local or s3:// folder")->required()->option_text(" ");
+  backup.add_option("destination", arguments->folder, "A folder, on local disk or in an object store")
+      ->required()
+      ->option_text(" ");
   backup
       .add_option_function<std::string>(
           "--keep", [arguments](const std::string& text) { arguments->backup.keep = ParseDuration("--keep", text); },

@@ -63,7 +63,7 @@ void AddCatalogCommand(CLI::App& app, Action& action) {
                        const std::function<void(const Settings&, const Location&)>& run) {
     const auto file = std::make_shared<std::string>();
     CLI::App& command = *group.add_subcommand(name, help);
-    command.add_option("file", *file, "A local or s3:// file")->required()->option_text(" ");
+    command.add_option("file", *file, "A file, on local disk or in an object store")->required()->option_text(" ");
     command.callback(
         [file, run, &action] { action = [file, run](const Settings& settings) { run(settings, Location(*file)); }; });
     return &command;

@@ -19,6 +19,7 @@ void AddLoginCommands(CLI::App& app, Action& action);
 void AddConnectCommand(CLI::App& app, Action& action);
 void AddCatalogCommand(CLI::App& app, Action& action);
 void AddAccessCommand(CLI::App& app, Action& action);
+void AddKeyCommand(CLI::App& app, Action& action);
 void AddIngestCommand(CLI::App& app, Action& action);
 void AddReplicateCommand(CLI::App& app, Action& action);
 void AddCompactCommand(CLI::App& app, Action& action);

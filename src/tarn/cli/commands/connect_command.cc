@@ -73,9 +73,11 @@ void Connect(const Settings& settings, const ConnectArguments& arguments) {
   if (!address.secret_kind.empty() && !arguments.shows_secret)
     notes.push_back(Format("Put the engine's {} in place of {}, or add --show-secret to print yours.",
                            address.secret_kind, address.secret));
-  if (reads_files && !address.storage.empty() && (!address.vends || engine.name == "trino"))
+  const bool uses_s3 = address.storage.contains("s3.region");
+  if (reads_files && (uses_s3 || !address.stores.empty()) && (!address.vends || engine.name == "trino"))
     notes.emplace_back(
-        "The engine needs its own credential for S3, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+        uses_s3 ? "The engine needs its own credential for S3, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                : "The engine needs its own credential for the object store.");
   if (!arguments.table.empty()) notes.append_range(NotesOn(arguments.table, engine, options, environment));
   const std::string text = engine.settings(address);
   for (const std::string& note : notes) std::println("{} {}", engine.comment, note);

@@ -311,12 +311,14 @@ void AddVendingOptions(CLI::App& command, VendingSettings& vending) {
           [&vending](const std::string& word) {
             vending.mode = FromWord<VendingSettings::Mode>(VendingSettings::kModeWords, word);
           },
-          "Give engines temporary S3 keys, sign their requests, or neither (default: sts)")
+          "Give engines temporary credentials, sign their requests to S3, or neither (default: sts)")
       ->transform(CLI::IsMember({"sts", "sign", "off"}, CLI::ignore_case))
       ->option_text("sts|sign|off");
-  command.add_option("--role-arn", vending.role, "The role that those keys assume, which AWS needs")
+  command.add_option("--role-arn", vending.role, "The role that the credentials assume, which AWS needs")
       ->option_text("ARN");
-  command.add_option("--sts-endpoint", vending.sts_endpoint, "Where to get them (default: the store's endpoint)")
+  command
+      .add_option("--sts-endpoint", vending.sts_endpoint,
+                  "Where to get them (default: the cloud's token service, or the S3 endpoint)")
       ->option_text("URL");
   command
       .add_option_function<int>(

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "tarn/base/error.h"
-#include "tarn/base/scratch.h"
 #include "tarn/engine/conflicts/row_hasher.h"
 #include "tarn/engine/keys/table_index.h"
 #include "tarn/index/run_builder.h"
@@ -62,7 +61,7 @@ void ReadCheck::CompareRows(ClientContext& context, const Table& start, const Ta
   std::erase_if(gone, [&](const ScanTask& task) { return after.contains(task.data.file().path); });
   std::erase_if(come, [&](const ScanTask& task) { return before.contains(task.data.file().path); });
 
-  RunBuilder builder(ScratchRoot(), /*with_values=*/true, IndexThreadBytes(context));
+  RunBuilder builder(RunFolder::Scratch(), /*with_values=*/true, IndexThreadBytes(context));
   std::vector<KeyEntry> entries;
   const auto add = [&](KeyHash hash, uint32_t file, int64_t value) {
     entries.push_back({hash.high, hash.low, file, value});

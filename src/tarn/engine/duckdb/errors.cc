@@ -28,7 +28,7 @@ Error ToError(const std::exception& exception, std::string_view memory_option) {
   if (const std::string extension = AdvisedExtension(message); !extension.empty())
     return {ErrorKind::kUnsupported,
             "this needs DuckDB's extension {}, and Tarn loads none; export the rows to Parquet, CSV or JSON on disk "
-            "or in S3",
+            "or in S3, Azure or Google Cloud Storage",
             extension};
   switch (error.Type()) {
     case INTERRUPT: return {ErrorKind::kCancelled, "cancelled"};

@@ -4,7 +4,8 @@
 
 namespace tarn {
 
-/// Call it after a statement has run. Throws if a file that the statement wrote to S3 could not be finished.
+/// Call it after a statement has run. Throws if a file that the statement wrote to an object store could not be
+/// finished.
 void CheckExports(ClientContext& context);
 
 }  // namespace tarn

@@ -157,10 +157,7 @@ class StoreFileSystem final : public duckdb::FileSystem {
   }
   void CreateDirectory(const std::string& /*path*/, Opener /*opener*/) override {}
 
-  bool CanHandleFile(const std::string& path) override {
-    return path.starts_with(kPrefix) || path.starts_with("s3://") || path.starts_with("s3a://") ||
-           path.starts_with("s3n://");
-  }
+  bool CanHandleFile(const std::string& path) override { return path.starts_with(kPrefix) || IsObjectStoreUri(path); }
   bool CanSeek() override { return true; }
   bool OnDiskFile(FileHandle& handle) override {
     return !handle.flags.OpenForWriting() && Own(handle).owned == nullptr;
@@ -175,7 +172,8 @@ class StoreFileSystem final : public duckdb::FileSystem {
     if (flags.OpenForWriting()) {
       auto context = duckdb::FileOpener::TryGetClientContext(opener);
       if (!context || flags.OpenForReading() || flags.OpenForAppending())
-        throw Error(ErrorKind::kUnsupported, "cannot change {} in place; only tables and COPY write to S3", file.path);
+        throw Error(ErrorKind::kUnsupported, "cannot change {} in place; only tables and COPY write to an object store",
+                    file.path);
       return duckdb::make_uniq<ExportHandle>(*this, file.path, flags, store_.Overwrite(Location(file.path)), *context);
     }
     auto handle = duckdb::make_uniq<StoreHandle>(*this, file.path, flags);

@@ -7,7 +7,7 @@
 namespace tarn {
 
 /// Lets DuckDB read through `store`, which must outlive the database. A table's file is opened by the path that
-/// StoreFile returns, and any other file in S3 by its URI or a glob.
+/// StoreFile returns, and any other file in an object store by its URI or a glob.
 void MountStore(duckdb::DatabaseInstance& database, ObjectStore& store);
 
 /// Describes `input` as a file that DuckDB can open, under the name of `file`. `input` must outlive DuckDB's handles.

@@ -55,8 +55,12 @@ TableIndex::TableIndex(ClientContext& context, const Table& table, const KeyRule
       equality_deletes_(equality_deletes),
       fields_(RowKeys::FieldsFor(rules, table.metadata().schema())),
       row_keys_(rules, fields_),
-      index_({IndexFolder(context, table) / Format("{:016x}-{}", rules.seed, rules.order.value_or(FieldId{})),
-              rules.order.has_value(), ThreadsOf(context), IndexThreadBytes(context), is_whole_table},
+      index_({{IndexFolder(context, table) / Format("{:016x}-{}", rules.seed, rules.order.value_or(FieldId{})),
+               table.keys().Secret()},
+              rules.order.has_value(),
+              ThreadsOf(context),
+              IndexThreadBytes(context),
+              is_whole_table},
              FilesOf(tasks),
              [this](auto files, auto first_rows, RunBuilder& builder) { ReadKeys(files, first_rows, builder); }) {}
 

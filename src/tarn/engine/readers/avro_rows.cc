@@ -219,7 +219,7 @@ class AvroRows final : public RowSource {
 }  // namespace
 
 std::unique_ptr<RowSource> OpenAvroRows(const Table& table, const ContentFile& file) {
-  return std::make_unique<AvroRows>(table.Open(file.path));
+  return std::make_unique<AvroRows>(table.OpenStream(file));
 }
 
 }  // namespace tarn

@@ -197,7 +197,7 @@ class OrcRows final : public RowSource {
 }  // namespace
 
 std::unique_ptr<RowSource> OpenOrcRows(const Table& table, const ContentFile& file) {
-  return std::make_unique<OrcRows>(std::make_unique<OrcInput>(table.Open(file.path), file.path));
+  return std::make_unique<OrcRows>(std::make_unique<OrcInput>(table.OpenStream(file), file.path));
 }
 
 }  // namespace tarn

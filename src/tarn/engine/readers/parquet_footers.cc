@@ -8,6 +8,8 @@
 #include "tarn/base/lru_cache.h"
 #include "tarn/engine/duckdb/memory.h"
 #include "tarn/engine/duckdb/store_file_system.h"
+#include "tarn/engine/readers/encrypted_footer.h"
+#include "tarn/format/manifest/key_metadata.h"
 
 namespace tarn {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 struct ParsedFooter {
   duckdb::shared_ptr<duckdb::ParquetFileMetadataCache> parsed;
   DeclaredTypes declared;
+  std::shared_ptr<const DecryptedFooter> decrypted;  ///< Null for a clear file.
 };
 
 /// A stream of commits leaves small files behind that nothing reads again, so their number is bounded too.
@@ -33,7 +36,8 @@ class FooterCache final : public duckdb::ObjectCacheEntry {
 };
 
 /// Tarn parses the footer itself, so that it can edit it before DuckDB's reader sees it.
-std::shared_ptr<const ParsedFooter> ReadFooter(ClientContext& context, const Location& file, InputFile& input) {
+std::shared_ptr<const ParsedFooter> ReadFooter(ClientContext& context, const Location& file, InputFile& input,
+                                               std::shared_ptr<const DecryptedFooter> decrypted = nullptr) {
   struct {
     uint32_t footer_bytes = 0;
     std::array<char, 4> magic{};
@@ -41,8 +45,9 @@ std::shared_ptr<const ParsedFooter> ReadFooter(ClientContext& context, const Loc
   if (input.size() > sizeof tail)
     input.ReadAt(input.size() - sizeof tail, {reinterpret_cast<char*>(&tail), sizeof tail});
   const std::string_view magic(tail.magic);
-  if (magic == "PARE") throw Error(ErrorKind::kUnsupported, "it is an encrypted Parquet file");
-  if (magic != "PAR1" || tail.footer_bytes > input.size() - sizeof tail)
+  if (magic == kEncryptedParquetMagic)
+    throw Error(ErrorKind::kUnsupported, "it is an encrypted Parquet file, which only its own table can read");
+  if (magic != kParquetMagic || tail.footer_bytes > input.size() - sizeof tail)
     throw Error(ErrorKind::kCorrupt, "it is not a Parquet file, or it is cut short");
 
   auto files = duckdb::CachingFileSystem::Get(context);
@@ -58,7 +63,7 @@ std::shared_ptr<const ParsedFooter> ReadFooter(ClientContext& context, const Loc
       duckdb::make_shared_ptr<duckdb::ParquetFileMetadataCache>(std::move(metadata), *handle, nullptr,
                                                                 duckdb::make_uniq<duckdb_parquet::FileCryptoMetaData>(),
                                                                 tail.footer_bytes),
-      std::move(declared));
+      std::move(declared), std::move(decrypted));
 }
 
 ParquetFile OpenWithFooter(ClientContext& context, const Location& file, std::unique_ptr<InputFile> input,
@@ -78,13 +83,19 @@ ParquetFile OpenParquet(ClientContext& context, const Table& table, const Conten
       FooterCache::ObjectType(), MemoryFor(context, memory::kParquetFooters));
   std::unique_ptr<InputFile> input = table.Open(file.path);
   const Location location = table.Resolve(file.path);
-  const std::string key = CacheKey(location, *input);
+  const std::string key = CacheKey(location, *input) + file.key_metadata;
   auto footer = cache->footers.Find(key);
+  std::shared_ptr<const DecryptedFooter> decrypted;
+  if (!file.key_metadata.empty()) {
+    decrypted = footer ? footer->decrypted : DecryptFooter(*input, DecodeKeyMetadata(file.key_metadata));
+    input = DecryptParquet(std::move(input), decrypted);
+  }
   if (!footer) {
-    footer = ReadFooter(context, location, *input);
+    footer = ReadFooter(context, location, *input, decrypted);
     const duckdb_parquet::FileMetaData& metadata = *footer->parsed->metadata;
     const size_t chunks = metadata.schema.size() * (metadata.row_groups.size() + 1);
-    const size_t bytes = footer->parsed->footer_size + (chunks * sizeof(duckdb_parquet::ColumnChunk));
+    const size_t bytes =
+        (footer->parsed->footer_size * (decrypted ? 2 : 1)) + (chunks * sizeof(duckdb_parquet::ColumnChunk));
     cache->footers.Insert(key, footer, std::max(bytes, cache->least_bytes));
   }
   return OpenWithFooter(context, location, std::move(input), footer);

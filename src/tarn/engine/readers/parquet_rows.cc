@@ -3,11 +3,9 @@
 #include <ranges>
 
 #include "tarn/base/error.h"
-#include "tarn/base/random.h"
 #include "tarn/base/scratch.h"
 #include "tarn/engine/readers/parquet_prefetch.h"
 #include "tarn/parquet/parquet_recoding.h"
-#include "tarn/storage/local_store.h"
 
 namespace tarn {
 namespace {
@@ -162,12 +160,9 @@ class RecodedRows final : public DirectRows {
         all.columns.push_back({duckdb::ColumnIndex(columns.size())});
         columns.push_back(column.index.GetPrimaryIndex());
       }
-      const std::filesystem::path path = ScratchRoot() / SystemRandom().Uuid();
-      RecodeRowGroup(source.file_.input, row_group, columns, path);
-      const Location copy(path.native());
-      copy_ =
-          std::make_unique<DirectRows>(source.context_, OpenParquet(source.context_, copy, LocalStore().Open(copy)));
-      std::filesystem::remove(path);  // It stays readable while it is open.
+      copy_ = std::make_unique<DirectRows>(
+          source.context_, OpenParquet(source.context_, Location(ScratchRoot().native()) / "recoded.parquet",
+                                       RecodeRowGroup(source.file_.input, row_group, columns)));
       copy_->Prepare(std::move(all));
       if (copy_->parts() > 0) rows_ = copy_->Open(0);
     }

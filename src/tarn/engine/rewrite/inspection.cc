@@ -78,7 +78,8 @@ std::vector<std::filesystem::path> DamagedIndexFiles(ClientContext& context, con
   for (const auto& entry : std::filesystem::recursive_directory_iterator(IndexFolder(context, table), no_folder)) {
     if (entry.path().extension() != ".run") continue;
     try {
-      MergeRuns(std::array{std::make_shared<const KeyRun>(entry.path())}, [](size_t, const KeyEntry&) {});
+      MergeRuns(std::array{std::make_shared<const KeyRun>(entry.path(), table.keys().Secret())},
+                [](size_t, const KeyEntry&) {});
     } catch (const DamagedRun&) {
       damaged.push_back(entry.path());
     } catch (const Error& error) {

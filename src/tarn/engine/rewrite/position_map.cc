@@ -4,7 +4,6 @@
 #include <bit>
 #include <ranges>
 
-#include "tarn/base/scratch.h"
 #include "tarn/index/run_builder.h"
 
 namespace tarn {
@@ -13,31 +12,23 @@ namespace {
 /// Even, as runs need, and distinct for every origin, since the factor is odd.
 KeyHash HashOf(uint64_t origin) { return {.high = origin * 0x9e3779b97f4a7c15}; }
 
-[[noreturn]] void FailSpool() {
-  throw Error(ErrorKind::kIo, "cannot keep the rows' positions in a temporary file; check that TMPDIR has room");
-}
-
 }  // namespace
-
-PositionMap::PositionMap(size_t sort_bytes) : sort_bytes_(sort_bytes), spool_(OpenScratchFile()) {
-  if (!spool_) FailSpool();
-}
 
 void PositionMap::Record(const std::string& path, std::span<const int64_t> origins) {
   const std::scoped_lock lock(mutex_);
-  if (std::fwrite(origins.data(), sizeof(int64_t), origins.size(), spool_.get()) != origins.size()) FailSpool();
+  spool_.Append({reinterpret_cast<const char*>(origins.data()), origins.size_bytes()});
   uint64_t& rows = rows_in_[path];
   stretches_.push_back({path, rows, origins.size()});
   rows += origins.size();
 }
 
 void PositionMap::Sort() {
-  if (std::fseek(spool_.get(), 0, SEEK_SET) != 0) FailSpool();
-  RunBuilder builder(ScratchRoot(), /*with_values=*/true, sort_bytes_);
+  RunBuilder builder(RunFolder::Scratch(), /*with_values=*/true, sort_bytes_);
   std::vector<KeyEntry> entries;
-  for (const auto& [number, stretch] : std::views::enumerate(stretches_)) {
+  for (uint64_t offset = 0; const auto& [number, stretch] : std::views::enumerate(stretches_)) {
     std::vector<uint64_t> origins(stretch.rows);
-    if (std::fread(origins.data(), sizeof(uint64_t), origins.size(), spool_.get()) != origins.size()) FailSpool();
+    const size_t bytes = std::span(origins).size_bytes();
+    spool_.ReadAt(std::exchange(offset, offset + bytes), {reinterpret_cast<char*>(origins.data()), bytes});
     for (uint32_t row = 0; row < origins.size(); ++row)
       entries.push_back({.high = HashOf(origins[row]).high, .row = row, .value = number});
     builder.Offer(entries);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/base/crypto/scratch_file.h"
 #include "tarn/format/manifest/puffin.h"
 #include "tarn/index/key_run.h"
 
@@ -17,7 +18,7 @@ namespace tarn {
 /// its *origin*: its number among all the input's rows. The map is on disk, and is sorted only on the first lookup.
 class PositionMap {
  public:
-  explicit PositionMap(size_t sort_bytes);
+  explicit PositionMap(size_t sort_bytes) : sort_bytes_(sort_bytes) {}
 
   /// Records the origins of the next rows written to the file at `path`. Thread-safe.
   void Record(const std::string& path, std::span<const int64_t> origins);
@@ -36,7 +37,7 @@ class PositionMap {
 
   size_t sort_bytes_;
   std::mutex mutex_;
-  std::unique_ptr<FILE, int (*)(FILE*)> spool_;
+  ScratchFile spool_;
   std::vector<Stretch> stretches_;
   std::map<std::string, uint64_t> rows_in_;
   RunPtr sorted_;  ///< An entry's `value` indexes `stretches_`, and its `row` is an offset in that stretch.

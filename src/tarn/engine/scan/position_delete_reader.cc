@@ -14,7 +14,7 @@ Positions ReadVector(const Table& table, const ContentFile& vector) {
   return WithContext(
       [&] { return Format("table {}: cannot read the deletion vector in {}", table.name(), vector.path); },
       [&] {
-        const auto file = table.Open(vector.path);
+        const auto file = table.OpenStream(vector);
         const auto offset = static_cast<uint64_t>(vector.content_offset.value_or(-1));
         const auto size = static_cast<uint64_t>(vector.content_bytes.value_or(-1));
         if (offset > file->size() || size > file->size() - offset)

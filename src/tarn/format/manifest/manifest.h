@@ -44,6 +44,7 @@ struct ContentFile {
   std::optional<int64_t> sort_order_id;
   std::optional<std::string> referenced_data_file;
   std::optional<int64_t> first_row_id;
+  std::string key_metadata;  ///< A secret: the file's key. Empty if it is not encrypted.
 
   // Where a deletion vector lies in its file.
   std::optional<int64_t> content_offset;
@@ -108,6 +109,7 @@ struct ManifestFile {
   Count deleted;
   std::vector<PartitionSummary> partitions;  ///< Empty if unknown.
   std::optional<int64_t> first_row_id;
+  std::string key_metadata;  ///< See ContentFile.
 
   [[nodiscard]] bool may_have_live_files() const { return added.files != 0 || existing.files != 0; }
 };

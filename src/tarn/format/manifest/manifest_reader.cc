@@ -142,6 +142,7 @@ class EntryReader {
   void Reset(ContentFile& file) const {
     file.content = FileContent::kData;
     file.path.clear();
+    file.key_metadata.clear();
     file.spec_id = manifest_.spec_id;
     file.partition.assign(partition_type_.size(), Literal());
     file.record_count = -1;
@@ -167,10 +168,7 @@ class EntryReader {
       case 137: ReadMetric(value, file, &ColumnMetrics::nans); break;
       case 125: ReadMetric(value, file, &ColumnMetrics::lower); break;
       case 128: ReadMetric(value, file, &ColumnMetrics::upper); break;
-      case 131:
-        if (!value.Bytes().empty())
-          throw Error(ErrorKind::kUnsupported, "it lists an encrypted file, and table encryption is not supported");
-        break;
+      case 131: file.key_metadata = value.Bytes(); break;
       case 132: value.Items([&](const FieldValue& item) { file.split_offsets.push_back(item.Long()); }); break;
       case 135: value.Items([&](const FieldValue& item) { file.equality_ids.push_back(FieldId{item.Int()}); }); break;
       case 140: file.sort_order_id = value.Long(); break;
@@ -268,6 +266,7 @@ void ReadManifestField(const FieldValue& value, ManifestFile& manifest) {
     case 512: manifest.added.rows = value.Long(); break;
     case 513: manifest.existing.rows = value.Long(); break;
     case 514: manifest.deleted.rows = value.Long(); break;
+    case 519: manifest.key_metadata = value.Bytes(); break;
     case 520: manifest.first_row_id = value.Long(); break;
     case 507: value.Items([&](const FieldValue& item) { manifest.partitions.push_back(ReadSummary(item)); }); break;
     default: value.Skip();

@@ -196,7 +196,7 @@ void WriteManifestFile(int version, const ManifestFile& manifest, int64_t sequen
     out.OptionalBytes(summary.lower);
     out.OptionalBytes(summary.upper);
   });
-  out.Present(/*present=*/false);
+  if (out.Present(!manifest.key_metadata.empty())) out.Bytes(manifest.key_metadata);
   if (version > 2) out.OptionalLong(manifest.first_row_id);
 }
 
@@ -281,7 +281,7 @@ void ManifestWriter::Write(const ContentFile& file, Encoder& out, ManifestFile::
   }
   WriteMetric(file, &ColumnMetrics::lower, out);
   WriteMetric(file, &ColumnMetrics::upper, out);
-  out.Present(/*present=*/false);
+  if (out.Present(!file.key_metadata.empty())) out.Bytes(file.key_metadata);
   if (out.Present(!file.split_offsets.empty()))
     out.Items(file.split_offsets, [&](int64_t offset) { out.Long(offset); });
   if (version_ > 1 && out.Present(!file.equality_ids.empty()))

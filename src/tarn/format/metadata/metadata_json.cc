@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "tarn/base/base64.h"
 #include "tarn/base/compression.h"
 #include "tarn/base/text.h"
 #include "tarn/format/iceberg_json.h"
 #include "tarn/format/manifest/theta_sketch.h"
+#include "tarn/format/metadata/encryption_rules.h"
 
 namespace tarn {
 namespace {
@@ -50,6 +52,20 @@ StatisticsFile StatisticsFromJson(const Json& json) {
   return file;
 }
 
+EncryptedKey KeyFromJson(const Json& json) {
+  auto bytes = FromBase64(json.at("encrypted-key-metadata").get<std::string>());
+  if (!bytes) throw Error(ErrorKind::kInvalidInput, "an encryption key is not in Base64");
+  return {json.at("key-id"), *std::move(bytes), OptionalMember<std::string>(json, "encrypted-by-id").value_or(""),
+          PropertiesFromJson(json, "properties")};
+}
+
+Json ToJson(const EncryptedKey& key) {
+  Json json = {{"key-id", key.id}, {"encrypted-key-metadata", ToBase64(key.encrypted_metadata)}};
+  if (!key.encrypted_by_id.empty()) json["encrypted-by-id"] = key.encrypted_by_id;
+  if (!key.properties.empty()) json["properties"] = key.properties;
+  return json;
+}
+
 Snapshot SnapshotFromJson(const Json& json) {
   Snapshot snapshot{.id = IdOf(json.at("snapshot-id")),
                     .parent_id = SnapshotIdMember(json, "parent-snapshot-id"),
@@ -61,6 +77,8 @@ Snapshot SnapshotFromJson(const Json& json) {
                     .first_row_id = OptionalMember<int64_t>(json, "first-row-id"),
                     .added_rows = OptionalMember<int64_t>(json, "added-rows")};
   if (snapshot.manifest_list.empty()) json.at("manifests").get_to(snapshot.manifests);
+  if (const Json* id = FindMember(json, "key-id"))
+    snapshot.key = std::make_shared<const EncryptedKey>(id->get<std::string>());
   return snapshot;
 }
 
@@ -105,6 +123,7 @@ void AppendSnapshot(std::string& text, const Snapshot& snapshot, std::optional<i
     text.append(R"(,"manifests":)") += Json(snapshot.manifests).dump();
   else
     AppendString(text.append(R"(,"manifest-list":)"), snapshot.manifest_list);
+  if (snapshot.key) AppendString(text.append(R"(,"key-id":)"), snapshot.key->id);
   if (!snapshot.summary->empty()) text.append(R"(,"summary":)") += snapshot.summary.json();
   text += '}';
 }
@@ -186,12 +205,10 @@ TableMetadata TableFromJson(const Json& json) {
   table.next_row_id = OptionalMember<int64_t>(json, "next-row-id").value_or(0);
   table.last_column_id = json.at("last-column-id");
   table.properties = PropertiesFromJson(json, "properties");
-  const Json* keys = FindMember(json, "encryption-keys");
-  if (table.properties.contains("encryption.key-id") || (keys != nullptr && !keys->empty())) {
-    throw Error(ErrorKind::kUnsupported, "the table is encrypted, and table encryption is not supported");
-  }
   ReadLayout(json, table);
   ReadHistory(json, table);
+  ForEachItem(json, "encryption-keys", [&](const Json& item) { table.encryption_keys.push_back(KeyFromJson(item)); });
+  GiveKeysToSnapshots(table);
   ForEachItem(json, "statistics", [&](const Json& item) { table.statistics.push_back(StatisticsFromJson(item)); });
   ForEachItem(json, "partition-statistics",
               [&](const Json& item) { table.partition_statistics.push_back(StatisticsFromJson(item)); });
@@ -260,6 +277,11 @@ std::string SerializeTableMetadata(const TableMetadata& table) {
   if (!table.statistics.empty()) AppendArray<StatisticsFile>(text, "statistics", table.statistics, append_record);
   if (!table.partition_statistics.empty())
     AppendArray<StatisticsFile>(text, "partition-statistics", table.partition_statistics, append_record);
+  Json keys = ArrayOf(table.encryption_keys, ToJson);
+  for (const Snapshot& snapshot : table.snapshots) {
+    if (snapshot.key && !snapshot.key->encrypted_metadata.empty()) keys.push_back(ToJson(*snapshot.key));
+  }
+  if (!keys.empty()) text.append(R"(,"encryption-keys":)") += keys.dump();
   text += '}';
   return text;
 }

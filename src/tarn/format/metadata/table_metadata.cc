@@ -8,6 +8,7 @@
 #include "tarn/base/error.h"
 #include "tarn/base/json.h"
 #include "tarn/base/text.h"
+#include "tarn/format/properties.h"
 
 namespace tarn {
 namespace {
@@ -79,6 +80,11 @@ const StatisticsFile* TableMetadata::LatestStatistics() const {
       return &*found;
   }
   return nullptr;
+}
+
+std::string TableMetadata::master_key_id() const {
+  const auto found = properties.find(property::kMasterKey);
+  return found == properties.end() ? "" : found->second;
 }
 
 const Schema* TableMetadata::SchemaWith(FieldId id) const {

@@ -38,6 +38,21 @@ class SharedSummary {
   std::shared_ptr<Shared> shared_;
 };
 
+/// An entry of a table's `encryption-keys`. The master key wraps each key encryption key, and one of those wraps the
+/// key of each manifest list.
+struct EncryptedKey {
+  /// The property that says when a key encryption key was made, in milliseconds. No other key has it.
+  static constexpr std::string_view kTimestamp = "KEY_TIMESTAMP";
+
+  std::string id;
+  std::string encrypted_metadata;
+  std::string encrypted_by_id;
+  Properties properties;
+
+  [[nodiscard]] bool is_key_encryption_key() const { return properties.contains(kTimestamp); }
+  bool operator==(const EncryptedKey&) const = default;
+};
+
 struct Snapshot {
   SnapshotId id{};
   std::optional<SnapshotId> parent_id;
@@ -49,6 +64,9 @@ struct Snapshot {
   std::optional<SchemaId> schema_id;
   std::optional<int64_t> first_row_id;
   std::optional<int64_t> added_rows;  ///< How many row ids the snapshot used, which may exceed its new rows.
+  /// The key of the manifest list, if that is encrypted. It is kept here, so that it expires or moves to the history
+  /// with its snapshot. It has only its id if the table lacks it.
+  std::shared_ptr<const EncryptedKey> key;
 
   /// Empty if the summary has no such entry.
   [[nodiscard]] std::string_view Summary(std::string_view key) const;
@@ -111,6 +129,7 @@ struct TableMetadata {
 
   std::vector<StatisticsFile> statistics;
   std::vector<StatisticsFile> partition_statistics;
+  std::vector<EncryptedKey> encryption_keys;  ///< Those that belong to no snapshot.
 
   // These throw Error (kNotFound) for an id that the table does not have.
   [[nodiscard]] const Schema& schema(SchemaId id) const;
@@ -134,6 +153,10 @@ struct TableMetadata {
   [[nodiscard]] const StatisticsFile* LatestStatistics() const;
 
   [[nodiscard]] bool has_row_lineage() const { return format_version >= 3; }
+
+  /// The property `encryption.key-id`. Empty if the table is not encrypted.
+  [[nodiscard]] std::string master_key_id() const;
+  [[nodiscard]] bool is_encrypted() const { return !master_key_id().empty(); }
 
   /// The latest schema that contains the column `id`; null if none does.
   [[nodiscard]] const Schema* SchemaWith(FieldId id) const;

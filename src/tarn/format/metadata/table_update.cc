@@ -6,6 +6,7 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
+#include "tarn/format/metadata/encryption_rules.h"
 #include "tarn/format/metadata/retention.h"
 #include "tarn/format/metadata/snapshot_state.h"
 #include "tarn/format/properties.h"
@@ -172,9 +173,6 @@ class Applier {
   }
 
   void operator()(const SetProperties& update) {
-    if (update.properties.contains("encryption.key-id"))
-      throw Error(ErrorKind::kUnsupported,
-                  "property 'encryption.key-id' cannot be set: table encryption is not supported");
     if (update.properties.contains(property::kSnapshotAgeMs.key)) StopInheritingRetention();
     for (const auto& [key, value] : update.properties) {
       const bool is_forever = key == property::kSnapshotAgeMs.key && EqualsIgnoringCase(Trim(value), kForever);
@@ -188,6 +186,15 @@ class Applier {
     if (std::ranges::contains(update.keys, property::kSnapshotAgeMs.key)) StopInheritingRetention();
   }
 
+  void operator()(const AddEncryptionKey& update) {
+    if (!std::ranges::contains(table_.encryption_keys, update.key.id, &EncryptedKey::id))
+      table_.encryption_keys.push_back(update.key);
+  }
+
+  void operator()(const RemoveEncryptionKey& update) {
+    std::erase_if(table_.encryption_keys, [&](const EncryptedKey& key) { return key.id == update.id; });
+  }
+
   TableMetadata Finish(const TableMetadata* base, const std::string& base_file) && {
     if (is_new_ && (table_.uuid.empty() || table_.location.empty()))
       throw Error(ErrorKind::kInvalidInput, "a new table needs a uuid and a location");
@@ -196,6 +203,8 @@ class Applier {
       if (removed_snapshots_.contains(ref.snapshot_id))
         throw Error(ErrorKind::kStale, "cannot remove snapshot {}: {} points at it", ref.snapshot_id, name);
     }
+    GiveKeysToSnapshots(table_);
+    CheckEncryption(base, table_, added_snapshots_);
     // Some clients leave out that a new table is unpartitioned or unsorted.
     if (table_.specs.empty()) table_.specs.emplace_back();
     if (table_.sort_orders.empty()) table_.sort_orders.emplace_back();
@@ -220,7 +229,9 @@ class Applier {
                                                              std::ssize(log)));
     }
     if (base != nullptr) DropStaleStates(*base);
-    if (erases_log_) table_.metadata_log.clear();
+    // After a change of master key, the earlier files would still open the table to the old one.
+    if (erases_log_ || (base != nullptr && base->is_encrypted() && base->master_key_id() != table_.master_key_id()))
+      table_.metadata_log.clear();
     table_.last_updated_ms = now_ms_;
     return std::move(table_);
   }

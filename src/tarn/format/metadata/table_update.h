@@ -50,6 +50,7 @@ struct AddSortOrder {
 struct SetDefaultSortOrder {
   SortOrderId id{kLastAdded};
 };
+/// In the REST protocol, the snapshot's key is added by an update of its own.
 struct AddSnapshot {
   Snapshot snapshot;
 };
@@ -78,11 +79,17 @@ struct SetProperties {
 struct RemoveProperties {
   std::vector<std::string> keys;
 };
+struct AddEncryptionKey {
+  EncryptedKey key;
+};
+struct RemoveEncryptionKey {
+  std::string id;
+};
 
-using TableUpdate =
-    std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec,
-                 AddSortOrder, SetDefaultSortOrder, AddSnapshot, SetRef, RemoveRef, SetProperties, RemoveProperties,
-                 RemoveSchemas, RemoveSpecs, RemoveSnapshots, SetStatistics, RemoveStatistics>;
+using TableUpdate = std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, AddSchema, SetCurrentSchema, AddSpec,
+                                 SetDefaultSpec, AddSortOrder, SetDefaultSortOrder, AddSnapshot, SetRef, RemoveRef,
+                                 SetProperties, RemoveProperties, RemoveSchemas, RemoveSpecs, RemoveSnapshots,
+                                 SetStatistics, RemoveStatistics, AddEncryptionKey, RemoveEncryptionKey>;
 using TableUpdates = std::vector<TableUpdate>;
 
 struct TableIsNew {};

@@ -29,6 +29,12 @@ struct UpdateWriter {
   Json operator()(const RemoveRef& update) const { return Action("remove-snapshot-ref", "ref-name", update.name); }
   Json operator()(const SetProperties& update) const { return Action("set-properties", "updates", update.properties); }
   Json operator()(const RemoveProperties& update) const { return Action("remove-properties", "removals", update.keys); }
+  Json operator()(const AddEncryptionKey& update) const {
+    return Action("add-encryption-key", "encryption-key", ToJson(update.key));
+  }
+  Json operator()(const RemoveEncryptionKey& update) const {
+    return Action("remove-encryption-key", "key-id", update.id);
+  }
   Json operator()(const AddViewVersion& update) const {
     return Action("add-view-version", "view-version", ToJson(update.version));
   }
@@ -148,24 +154,37 @@ TableUpdate UpdateFromJson(const Json& json) {
     return SetStatistics{true, StatisticsFromJson(json.at("partition-statistics"))};
   if (action == "remove-statistics") return RemoveStatistics{false, json.at("snapshot-id")};
   if (action == "remove-partition-statistics") return RemoveStatistics{true, json.at("snapshot-id")};
+  if (action == "add-encryption-key") return AddEncryptionKey{KeyFromJson(json.at("encryption-key"))};
+  if (action == "remove-encryption-key") return RemoveEncryptionKey{json.at("key-id")};
   return SharedUpdateFromJson<TableUpdate>(action, json);
 }
 
 }  // namespace
 
 Json ToJson(const TableChange& change) {
-  return {{"requirements", ArrayOf(change.requirements, RequirementToJson)},
-          {"updates", ArrayOf<TableUpdate>(change.updates, [](const TableUpdate& update) {
-             return std::visit(UpdateWriter(), update);
-           })}};
+  Json updates = Json::array();
+  for (const TableUpdate& update : change.updates) {
+    if (const auto* add = std::get_if<AddSnapshot>(&update); add != nullptr && add->snapshot.key)
+      updates.push_back(UpdateWriter()(AddEncryptionKey{*add->snapshot.key}));
+    updates.push_back(std::visit(UpdateWriter(), update));
+  }
+  return {{"requirements", ArrayOf(change.requirements, RequirementToJson)}, {"updates", std::move(updates)}};
 }
 
 TableChange TableChangeFromJson(const Json& json) {
   TableChange change;
   for (const Json& item : json.at("requirements").get_ref<const Json::array_t&>())
     change.requirements.push_back(RequirementFromJson(item));
-  for (const Json& item : json.at("updates").get_ref<const Json::array_t&>())
-    change.updates.push_back(UpdateFromJson(item));
+  for (const Json& item : json.at("updates").get_ref<const Json::array_t&>()) {
+    TableUpdate update = UpdateFromJson(item);
+    auto* add = std::get_if<AddSnapshot>(&update);
+    const auto* before = change.updates.empty() ? nullptr : std::get_if<AddEncryptionKey>(&change.updates.back());
+    if (add != nullptr && before != nullptr && add->snapshot.key && add->snapshot.key->id == before->key.id) {
+      add->snapshot.key = std::make_shared<const EncryptedKey>(before->key);
+      change.updates.pop_back();
+    }
+    change.updates.push_back(std::move(update));
+  }
   return change;
 }
 

@@ -8,12 +8,14 @@
 #include "tarn/base/threads/parallel.h"
 #include "tarn/engine/scan/position_delete_reader.h"
 #include "tarn/format/iceberg_json.h"
+#include "tarn/format/manifest/key_metadata.h"
 #include "tarn/format/manifest/manifest_writer.h"
 #include "tarn/format/metadata/retention.h"
 #include "tarn/format/properties.h"
 #include "tarn/index/table_state.h"
 #include "tarn/interop/foreign_table.h"
 #include "tarn/parquet/position_deletes.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 
 namespace tarn {
 namespace {
@@ -92,14 +94,17 @@ class Rewriter {
     if (target_.SizeOf(PathFor(file))) return;
     ObjectStore& store = table_.environment().store;
     if (file.is_deletion_vector()) {
-      const std::string bytes = store.Read(table_.Resolve(file.path), UINT32_MAX);
-      return target_.Put(PathFor(file), WithContext([&] { return file.path; },
-                                                    [&] {
-                                                      return RedirectVectors(bytes, [&](const std::string& path) {
-                                                        return target_.PathFor(path);
-                                                      });
-                                                    }));
+      const std::string bytes = ReadAll(*table_.OpenStream(file), table_.Resolve(file.path), UINT32_MAX);
+      const auto redirect = [&] {
+        return RedirectVectors(bytes, [&](const std::string& path) { return target_.PathFor(path); });
+      };
+      return target_.Put(PathFor(file), EncryptStream(WithContext([&] { return file.path; }, redirect),
+                                                      DecodeKeyMetadata(file.key_metadata)));
     }
+    if (!file.key_metadata.empty())
+      throw Error(ErrorKind::kUnsupported,
+                  "{} is an encrypted file of position deletes; compact the table, and expire its old snapshots",
+                  file.path);
     std::map<std::string, Positions> deleted;
     std::pair<std::string, Positions*> last;
     ForEachDeletedRow(context_, table_, {std::make_shared<const ManifestEntry>(ManifestEntry{.file = file})},
@@ -123,6 +128,7 @@ class Rewriter {
     if (file.referenced_data_file) file.referenced_data_file = target_.PathFor(*file.referenced_data_file);
     if (!names_files) return;
     file.size_bytes = target_.SizeOf(file.path).value_or(file.size_bytes);
+    file.key_metadata = EncodeKeyMetadata(DecodeKeyMetadata(file.key_metadata), file.size_bytes);
     if (file.is_deletion_vector()) return;
     file.format = FileFormat::kParquet;
     file.split_offsets.clear();
@@ -138,7 +144,7 @@ class Rewriter {
       writer.Repeat(entry);
     });
     const std::string path = target_.RewrittenPathFor(manifest.path);
-    target_.Put(path, writer.Finish(path).second);
+    target_.Put(path, EncryptStream(writer.Finish(path).second, DecodeKeyMetadata(manifest.key_metadata)));
   }
 
   void CopyList(const Snapshot& snapshot) {
@@ -148,10 +154,12 @@ class Rewriter {
     for (ManifestFile& manifest : list) {
       manifest.path = target_.RewrittenPathFor(manifest.path);
       manifest.length = target_.SizeOf(manifest.path).value_or(0);
+      manifest.key_metadata = EncodeKeyMetadata(DecodeKeyMetadata(manifest.key_metadata), manifest.length);
       // Only version 1 may leave counts out.
       if (!manifest.added.rows || !manifest.added.files) version = 1;
     }
-    target_.Put(target_.RewrittenPathFor(snapshot.manifest_list), EncodeManifestList(version, snapshot, list));
+    target_.Put(target_.RewrittenPathFor(snapshot.manifest_list),
+                EncryptStream(EncodeManifestList(version, snapshot, list), table_.keys().ListKey(snapshot)));
   }
 
   ClientContext& context_;
@@ -168,7 +176,8 @@ void RewriteSnapshots(ClientContext& context, const Table& table, std::vector<co
   Rewriter(context, table, target).Run(std::move(snapshots));
 }
 
-TableMetadata RewriteMetadata(TableMetadata table, const Location& location, RewriteTarget& target) {
+TableMetadata RewriteMetadata(const Table& source, const Location& location, RewriteTarget& target) {
+  TableMetadata table = source.metadata();
   // For the files that no manifest lists.
   std::set<std::string> carried;
   const auto carry = [&](const std::string& path) {
@@ -189,6 +198,9 @@ TableMetadata RewriteMetadata(TableMetadata table, const Location& location, Rew
   move_states(table.properties);
   for (Snapshot& snapshot : table.snapshots) {
     if (!snapshot.manifest_list.empty()) snapshot.manifest_list = target.RewrittenPathFor(snapshot.manifest_list);
+    if (snapshot.key)
+      snapshot.key =
+          source.keys().WrapListKey(source.keys().ListKey(snapshot), target.SizeOf(snapshot.manifest_list).value_or(0));
     for (std::string& manifest : snapshot.manifests) manifest = target.RewrittenPathFor(manifest);
     Properties summary = *snapshot.summary;
     move_states(summary);

@@ -29,11 +29,11 @@ class RewriteTarget {
 /// Copies the files of `snapshots` to `target`, rewriting the paths inside them.
 ///
 /// A manifest is written after its files, and a manifest list after its manifests. So any that exists at the
-/// destination is complete, and a later call can skip it.
+/// destination is complete, and a later call can skip it. An encrypted file is rewritten under the key that it had.
 void RewriteSnapshots(ClientContext& context, const Table& table, std::vector<const Snapshot*> snapshots,
                       RewriteTarget& target);
 
-/// Returns `table`, which must list its whole history, at `location`, with the paths of `target` and no metadata log.
-[[nodiscard]] TableMetadata RewriteMetadata(TableMetadata table, const Location& location, RewriteTarget& target);
+/// Returns `source`, which must list its whole history, at `location`, with the paths of `target` and no metadata log.
+[[nodiscard]] TableMetadata RewriteMetadata(const Table& source, const Location& location, RewriteTarget& target);
 
 }  // namespace tarn

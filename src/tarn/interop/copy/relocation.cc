@@ -170,7 +170,7 @@ class Relocation {
       for (const Snapshot* snapshot : snapshots)
         Tolerate([&] { RewriteSnapshots(context_, table, {snapshot}, files_); });
     }
-    TableMetadata moved = RewriteMetadata(table.metadata(), location, files_);
+    TableMetadata moved = RewriteMetadata(table, location, files_);
     MovePaths(moved.properties);
     file_ = catalog_.files().Write(std::make_shared<const TableMetadata>(std::move(moved)), file_, pending_);
     location_ = location.uri();

@@ -13,7 +13,7 @@ CopyResult CopyListedSnapshots(ClientContext& context, const Table& table, const
   std::vector<const Snapshot*> snapshots;
   for (const Snapshot& snapshot : table.metadata().snapshots) snapshots.push_back(&snapshot);
   RewriteSnapshots(context, table, std::move(snapshots), target);
-  TableMetadata metadata = RewriteMetadata(table.metadata(), folder, target);
+  TableMetadata metadata = RewriteMetadata(table, folder, target);
   for (const std::string_view key : std::to_array<std::string_view>(
            {"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path",
             "tarn.import", property::kPublish.key, kAdoptedFoldersKey}))

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "tarn/records/containers/scratch_copy.h"
 #include "tarn/storage/environment.h"
+#include "tarn/storage/scratch_copy.h"
 
 namespace tarn {
 

@@ -34,6 +34,17 @@ Download InputStore::Refresh(const std::string& url) {
   return downloads_[name].first;
 }
 
+void InputStore::Hold(const std::string& name, const std::shared_ptr<InputFile>& copy) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(held_, [](const auto& entry) { return entry.second.expired(); });
+  held_[name] = copy;
+}
+
+std::shared_ptr<InputFile> InputStore::Held(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  return held_.contains(name) ? held_.at(name).lock() : nullptr;
+}
+
 std::optional<Download> InputStore::Downloaded(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   const auto found = downloads_.find(name);
@@ -92,6 +103,7 @@ std::shared_ptr<InputFile> InputStore::Extract(const std::string& container, con
 }
 
 std::unique_ptr<InputFile> InputStore::Open(const std::string& name) {
+  if (auto copy = Held(name)) return std::make_unique<SharedInput>(std::move(copy));
   const auto inside = SplitInside(name);
   if (!inside && !IsWebAddress(name)) return files().Open(Location(name));
   const std::scoped_lock lock(mutex_);

@@ -39,6 +39,11 @@ class InputStore {
   /// Downloads a URL, unless it did within the last minute. From then on, the URL's PublicName opens that download.
   Download Refresh(const std::string& url);
 
+  /// For as long as `copy` exists, `name` opens it. It has the contents of a pipe or an upload.
+  void Hold(const std::string& name, const std::shared_ptr<InputFile>& copy);
+  /// Null if there is no such copy.
+  [[nodiscard]] std::shared_ptr<InputFile> Held(const std::string& name);
+
   /// The last download under this name, if there has been one.
   [[nodiscard]] std::optional<Download> Downloaded(const std::string& name);
 
@@ -59,6 +64,7 @@ class InputStore {
   std::function<void()> check_interrupt_;
   std::recursive_mutex mutex_;
   std::map<std::string, std::pair<Download, int64_t>> downloads_;  ///< With the time of each.
+  std::map<std::string, std::weak_ptr<InputFile>> held_;
   LruCache<Members> listings_{16 << 20};
   std::pair<std::string, std::unique_ptr<ZipArchive>> last_archive_;
   std::deque<std::pair<std::string, std::shared_ptr<InputFile>>> last_extracted_;

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "tarn/records/containers/number_format.h"
-#include "tarn/records/containers/scratch_copy.h"
 #include "tarn/records/containers/zip_archive.h"
 #include "tarn/records/text_options.h"
+#include "tarn/storage/scratch_copy.h"
 
 namespace tarn {
 

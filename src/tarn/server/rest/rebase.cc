@@ -20,7 +20,7 @@ void KeepFiles(Operation& operation) {
 void ApplyRebased(const RequestContext& context, std::span<CatalogChange> changes, const std::function<void()>& apply) {
   auto* given = changes.size() == 1 ? std::get_if<ChangeTable>(changes.data()) : nullptr;
   // Tarn's own client checks what it has read against the commits that came first, and then rebases by itself.
-  if (given == nullptr || !context.request().Header(rest::kClientHeader).empty()) return apply();
+  if (given == nullptr || context.is_from_tarn()) return apply();
   std::unique_ptr<Operation> rebased;
   const TableChange original = given->change;
   for (Retry retry = context.environment().StartRetry(kRebaseRetries);;) {

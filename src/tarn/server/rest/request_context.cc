@@ -7,6 +7,7 @@
 #include "tarn/base/compression.h"
 #include "tarn/base/text.h"
 #include "tarn/catalog/mount/mounts.h"
+#include "tarn/server/rest/encrypted_commits.h"
 #include "tarn/server/rest/idempotency.h"
 #include "tarn/server/rest/mounted_request.h"
 #include "tarn/server/rest/rebase.h"
@@ -133,7 +134,10 @@ Reply RequestContext::Commit(std::span<const CatalogChange> given, Reply reply) 
   };
   std::set<TableName> tables;
   for (const CatalogChange& change : changes) {
-    if (const auto* table = std::get_if<ChangeTable>(&change)) tables.insert(table->table);
+    const auto* table = std::get_if<ChangeTable>(&change);
+    if (table == nullptr) continue;
+    tables.insert(table->table);
+    RequireEncryptedFiles(*this, *table);
   }
   const bool shows_version = reply.status == 200 && reply.body.empty() && reply.table_file.empty();
   const auto apply = [&] {

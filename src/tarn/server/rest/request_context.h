@@ -88,6 +88,8 @@ class RequestContext {
 
   /// Whether the path's namespace is, or lies in, a mounted catalog.
   [[nodiscard]] bool is_mounted() const;
+  /// Whether the client says that it is Tarn. Nothing that it may not do should depend on this.
+  [[nodiscard]] bool is_from_tarn() const { return !request().Header(rest::kClientHeader).empty(); }
   /// Returns the name that `body` gives to a new table or view in the path's namespace.
   [[nodiscard]] TableName NameIn(const Json& body) const;
 

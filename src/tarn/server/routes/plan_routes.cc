@@ -31,6 +31,9 @@ Table Open(const RequestContext& context) {
   const rows::Entry entry = context.Entry();
   const Table table(context.served().caches, context.name().ToString(),
                     context.catalog().files().Read(entry.metadata_file));
+  // A plan would give its column bounds, or its files' keys, to a client that may not use the master key.
+  if (table.metadata().is_encrypted())
+    throw Error(ErrorKind::kUnsupported, "table {} is encrypted, so its client must plan its scans", table.name());
   return table.ConfinedTo(rows::ReadableFolders(*context.catalog().database().Take(), entry.id));
 }
 

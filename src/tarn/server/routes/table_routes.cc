@@ -1,6 +1,8 @@
 #include "tarn/access/change_rules.h"
 #include "tarn/base/format.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/db/table_policy.h"
+#include "tarn/format/metadata/encryption_rules.h"
 #include "tarn/format/metadata/metadata_json.h"
 #include "tarn/format/metadata/update_json.h"
 #include "tarn/format/properties.h"
@@ -27,6 +29,9 @@ TableUpdates Creation(const RequestContext& context, const TableName& name, cons
   Properties properties = OptionalMember<Properties>(body, "properties").value_or(Properties());
   TableDefinition definition{.columns = schema.fields};
   definition.properties.insert(properties.extract(std::string(property::kFormatVersion)));
+  Properties policy =
+      context.is_mounted() ? properties : rows::PolicyOf(*context.catalog().database().Take(), name.space, properties);
+  definition.properties.insert(policy.extract(std::string(property::kMasterKey)));
   for (const FieldId id : schema.identifier_field_ids) definition.identifiers.push_back(ColumnNames(schema, id));
   if (const Json* spec = FindMember(body, "partition-spec")) {
     for (const PartitionField& field : SpecFromJson(*spec).fields)
@@ -52,6 +57,9 @@ Reply AddTable(const RequestContext& context) {
   ChangeTable change{name, GuardUpdates(nullptr, Creation(context, name, body))};
   context.Authorize(change);
   TableMetadata table = ApplyUpdates(nullptr, "", change.change.updates, context.environment().clock.NowMs());
+  const bool stages = OptionalMember<bool>(body, "stage-create").value_or(false);
+  // An engine stages a table in order to write its first files, which would be in the clear.
+  if (stages && table.is_encrypted() && !context.is_from_tarn()) RefuseClearFile("what this engine writes");
   const bool is_mounted = context.is_mounted();
   if (!is_mounted)
     context.catalog().CheckNewTable(name, table);
@@ -61,7 +69,6 @@ Reply AddTable(const RequestContext& context) {
   if (const Location location(table.location); location.is_local() && (!is_mounted || IsVendable(context, location))) {
     for (const char* folder : {"data", "metadata"}) MakeFolders((location / folder).path());
   }
-  const bool stages = OptionalMember<bool>(body, "stage-create").value_or(false);
   try {
     if (const MetadataPtr staged = is_mounted ? context.catalog().StageTable(name, table) : nullptr) {
       change.change.updates = DefineTableAs(*staged, table.properties);

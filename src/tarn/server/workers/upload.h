@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "tarn/base/scratch.h"
+#include "tarn/base/crypto/scratch_file.h"
 #include "tarn/server/workers/sql_connection.h"
 
 namespace tarn {
@@ -27,8 +27,7 @@ class Upload {
  private:
   uint64_t size_;
   std::mutex mutex_;
-  uint64_t received_ = 0;
-  ScratchFile file_ = OpenScratchFile();
+  ScratchFile file_;
 };
 
 }  // namespace tarn

@@ -12,6 +12,7 @@
 #include "tarn/base/json.h"
 #include "tarn/base/scratch.h"
 #include "tarn/base/text.h"
+#include "tarn/catalog/rest/token_properties.h"
 #include "tarn/index/index_folder.h"
 #include "tarn/server/workers/sandbox.h"
 #include "tarn/server/workers/worker_protocol.h"
@@ -75,10 +76,13 @@ Worker::Worker(const WorkerOptions& options, const std::string& catalog_uri, con
   files_ = std::make_shared<FileBroker>(std::move(our_files), options.disk_cache_bytes);
   Sandbox sandbox{.ports = {PortOf(catalog_uri)}};
   Properties storage = caller.served->ClientDefaults();
-  const bool uses_s3 = storage.contains("s3.region");
-  if (uses_s3) {
+  bool uses_network = false;
+  for (const Location& root : caller.served->location_policy.roots()) {
+    if (root.is_local()) continue;
     constexpr uint16_t kDnsPort = 53;
-    sandbox.ports.append_range(std::array{PortOf(storage["s3.endpoint"]), kDnsPort});
+    const std::string endpoint = root.scheme() == kS3Scheme ? storage["s3.endpoint"] : TokenIn(storage, root).endpoint;
+    sandbox.ports.append_range(std::array{PortOf(endpoint), kDnsPort});
+    uses_network = true;
     sandbox.readable = TrustedCertificatePaths();
   }
   if (mkdtemp(folder_.data()) == nullptr) throw Error(ErrorKind::kIo, "cannot make the folder {}", folder_);
@@ -96,7 +100,7 @@ Worker::Worker(const WorkerOptions& options, const std::string& catalog_uri, con
                          {"index_folder", options.index_folder},
                          {"disk_cache_folder", disk_cache_folder_},
                          {"disk_cache_bytes", options.disk_cache_bytes},
-                         {"uses_s3", uses_s3}};
+                         {"uses_network", uses_network}};
   control_.Send(worker::kRequest, settings.dump());
   control_.SendDescriptor(their_files.socket());
 }

@@ -10,6 +10,7 @@
 #include "tarn/sql/materialized/row_edits.h"
 #include "tarn/sql/materialized/storage_writer.h"
 #include "tarn/table/history.h"
+#include "tarn/table/operations/edit_metadata.h"
 #include "tarn/table/operations/no_other_rows.h"
 
 namespace tarn::materialized {
@@ -118,6 +119,7 @@ class Refresher {
       RequireOwnerMayRead(*own->database().Take(), name, state);
 
     StagedTable& staged = changes_->Open(name);
+    for (const Input& input : query->inputs()) EncryptLike(input.staged.table(), staged);
     const Table stored = staged.table();
     const auto last = RefreshState::At(stored.metadata(), stored.metadata().Head());
     Refreshed result{name, "full"};

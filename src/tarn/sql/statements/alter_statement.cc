@@ -208,7 +208,11 @@ std::string AlterSchemaStatement(ClientContext& context, Tokens& tokens) {
   if (!change || !place) return std::string(tokens.sql());
   tokens.ExpectEnd();
   for (const auto& [key, value] : change->set) {
-    if (key.starts_with("tarn.maintenance.") || key.starts_with("history.expire.")) CheckProperties({{key, value}});
+    if (key.starts_with("tarn.maintenance.") || key.starts_with("history.expire.") ||
+        Lower(key).starts_with("encryption."))
+      CheckProperties({{key, value}});
+    // A master key that cannot be used is refused now, and not at the schema's next table.
+    if (key == property::kMasterKey) std::ignore = SystemKeys().Wrap(value, RandomBytes(16));
   }
   place->Change(context).ChangeNamespace({place->name.space, change->set, change->unset});
   return "";

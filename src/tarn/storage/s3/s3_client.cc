@@ -17,7 +17,6 @@
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 
-#include <atomic>
 #include <exception>
 #include <iterator>
 #include <mutex>
@@ -27,7 +26,6 @@
 #include "tarn/base/error.h"
 #include "tarn/base/retry.h"
 #include "tarn/base/text.h"
-#include "tarn/base/threads/waiting.h"
 #include "tarn/storage/s3/aws_account.h"
 
 namespace tarn {
@@ -39,30 +37,12 @@ using Sdk = Aws::S3::S3Client;
 using Status = Aws::Http::HttpResponseCode;
 
 constexpr const char* kTokenKey = "tarn-writer";
-constexpr RetryPolicy kTemporaryFaultRetries{.attempts = 10,
-                                             .first_wait = std::chrono::milliseconds(75),
-                                             .longest_wait = std::chrono::seconds(15),
-                                             .attempts_despite_timeout = 10};
-/// A server that never answers is more often a wrong address than a passing fault, so it gets fewer attempts.
-constexpr RetryPolicy kNoAnswerRetries{.attempts = 6,
-                                       .first_wait = std::chrono::milliseconds(75),
-                                       .longest_wait = std::chrono::seconds(15),
-                                       .timeout = std::chrono::seconds(55),
-                                       .attempts_despite_timeout = 2};
-/// For this long after such a timeout, calls fail at once, so that cleaning up after the failure does not wait all over
-/// again.
-constexpr int64_t kOutageMs = 5'000;
-
-std::string KeyOf(const Location& file) {
-  const std::string path = file.path();
-  return path.contains('/') ? path.substr(path.find('/') + 1) : "";
-}
 
 template <typename Request>
 Request About(const Location& file) {
   Request request;
   request.SetBucket(file.bucket());
-  request.SetKey(KeyOf(file));
+  request.SetKey(file.key());
   return request;
 }
 
@@ -172,12 +152,11 @@ class S3Client::Connection {
   Connection(S3Settings settings, std::shared_ptr<Delegation> delegation, Clock& clock, Random& random)
       : settings_(std::move(settings)),
         delegation_(std::move(delegation)),
-        clock_(clock),
-        random_(random),
         account_(delegation_ ? AwsAccount([] { return delegated_call.keys; },
                                           "the credential came from the catalog; tarn access explain tests it")
                              : AwsAccount(settings_.profile)),
-        configuration_(Configure(settings_)) {}
+        configuration_(Configure(settings_)),
+        retries_(settings_.endpoint.empty() ? "S3" : "the S3 endpoint", clock, random) {}
 
   [[nodiscard]] const S3Settings& settings() const { return settings_; }
 
@@ -194,37 +173,31 @@ class S3Client::Connection {
 
   template <typename Outcome, typename Request>
   Outcome Attempt(Outcome (Sdk::*call)(const Request&) const, const Request& request) {
-    const Waiting waiting([&] {
-      return Format("{} to answer {}", settings_.endpoint.empty() ? "S3" : "the S3 endpoint",
-                    request.GetServiceRequestName());
-    });
-    if (clock_.NowMs() < down_until_ms_)
-      return S3Error(
-          Aws::Client::AWSError(Aws::S3::S3Errors::NETWORK_CONNECTION, "", "the store does not answer", false));
-    Retry unanswered = StartRetry(kNoAnswerRetries);
-    Retry failed = StartRetry(kTemporaryFaultRetries);
-    for (bool is_redirected = false;;) {
+    using Next = StoreRetries::Outcome;
+    Outcome outcome =
+        S3Error(Aws::Client::AWSError(Aws::S3::S3Errors::NETWORK_CONNECTION, "", "the store does not answer", false));
+    bool is_redirected = false;
+    retries_.Repeat(request.GetServiceRequestName(), [&] {
+      if (const auto body = request.GetBody()) {
+        body->clear();
+        body->seekg(0);
+      }
       delegated_call = {delegation_ ? delegation_->CurrentKeys() : AwsKeys()};
       const std::string known = KnownRegion(request.GetBucket());
       const std::string& region = known.empty() ? settings_.region : known;
-      Outcome outcome = (SdkFor(region).*call)(request);
-      if (outcome.IsSuccess()) return outcome;
+      outcome = (SdkFor(region).*call)(request);
+      if (outcome.IsSuccess()) return Next::kFinal;
       if (delegated_call.failure) std::rethrow_exception(delegated_call.failure);
       // The SDK can follow a bucket to its region too, but it forgets the answer, and so makes every call twice.
       if (const std::string named = RegionIn(outcome.GetError());
           !named.empty() && named != region && !std::exchange(is_redirected, true)) {
         NoteRegion(request.GetBucket(), named);
-      } else if (!IsTemporary(outcome.GetError())) {
-        return outcome;
-      } else if (!(IsUnanswered(outcome.GetError()) ? unanswered : failed).Again()) {
-        if (unanswered.is_timed_out() && IsUnanswered(outcome.GetError())) down_until_ms_ = clock_.NowMs() + kOutageMs;
-        return outcome;
+        return Next::kRedirected;
       }
-      if (const auto body = request.GetBody()) {
-        body->clear();
-        body->seekg(0);
-      }
-    }
+      if (IsUnanswered(outcome.GetError())) return Next::kUnanswered;
+      return IsTemporary(outcome.GetError()) ? Next::kTemporaryFault : Next::kFinal;
+    });
+    return outcome;
   }
 
   template <typename Outcome, typename Request>
@@ -235,7 +208,7 @@ class S3Client::Connection {
   }
 
   template <typename Outcome, typename Request>
-  std::string Create(Outcome (Sdk::*call)(const Request&) const, const Request& request, const Upload& upload) {
+  std::string Create(Outcome (Sdk::*call)(const Request&) const, const Request& request, const ObjectUpload& upload) {
     const Outcome outcome = Attempt(call, request);
     if (outcome.IsSuccess()) return outcome.GetResult().GetETag();
 
@@ -263,7 +236,7 @@ class S3Client::Connection {
     } else if (IsUnanswered(error)) {
       cause += "; check the network and AWS_ENDPOINT_URL";
     } else if (IsTemporary(error)) {
-      cause += Format("; gave up after {} attempts", kTemporaryFaultRetries.attempts);
+      cause += Format("; gave up after {} attempts", StoreRetries::kTemporaryFaults.attempts);
     }
     const bool absent = status == Status::NOT_FOUND && code != "NoSuchBucket" && code != "NoSuchUpload";
     throw Error(absent ? ErrorKind::kNotFound : ErrorKind::kIo, "{} failed for {}: {}", action, file.uri(), cause);
@@ -272,7 +245,7 @@ class S3Client::Connection {
   /// Deletes `objects` from the bucket of `place`. The reply is a success even if some failed, each with its own code.
   void Delete(const Location& place, std::vector<model::ObjectIdentifier> objects) {
     std::optional<model::Error> lasting;
-    for (Retry retry = StartRetry(kTemporaryFaultRetries); !objects.empty();) {
+    for (Retry retry = retries_.Start(StoreRetries::kTemporaryFaults); !objects.empty();) {
       DeleteWithMd5 request;
       request.WithBucket(place.bucket())
           .SetDelete(model::Delete().WithQuiet(true).WithObjects(std::exchange(objects, {})));
@@ -294,8 +267,6 @@ class S3Client::Connection {
     Fail("DeleteObjects", Location("s3://" + place.bucket()) / lasting->GetKey(), error);
   }
 
-  [[nodiscard]] Retry StartRetry(const RetryPolicy& policy) const { return {policy, clock_, random_}; }
-
  private:
   const Sdk& SdkFor(const std::string& region) {
     const std::scoped_lock lock(mutex_);
@@ -305,14 +276,12 @@ class S3Client::Connection {
 
   S3Settings settings_;
   std::shared_ptr<Delegation> delegation_;
-  Clock& clock_;
-  Random& random_;
   AwsAccount account_;
   Aws::S3::S3ClientConfiguration configuration_;
+  StoreRetries retries_;
   std::mutex mutex_;
   std::map<std::string, std::string> regions_;  ///< By bucket.
   std::map<std::string, DelegatingSdk> sdks_;   ///< By region.
-  std::atomic<int64_t> down_until_ms_ = 0;
 };
 
 S3Client::S3Client(const S3Settings& settings, std::shared_ptr<Delegation> delegation, Clock& clock, Random& random)
@@ -336,7 +305,7 @@ std::string S3Client::RegionOf(const std::string& bucket) const {
 }
 
 FileTail S3Client::GetTail(const Location& file, uint64_t bytes) const {
-  if (KeyOf(file).empty()) throw Error(ErrorKind::kNotFound, "{} is a bucket, not a file", file.uri());
+  if (file.key().empty()) throw Error(ErrorKind::kNotFound, "{} is a bucket, not a file", file.uri());
   auto request = About<model::GetObjectRequest>(file);
   request.SetRange(Format("bytes=-{}", bytes));
   const auto outcome = connection_->Attempt(&Sdk::GetObject, request);
@@ -364,13 +333,7 @@ std::string S3Client::GetRange(const Location& file, const std::string& version,
   return bytes;
 }
 
-void S3Client::Replace(const Location& file, std::string_view bytes) const {
-  auto request = About<model::PutObjectRequest>(file);
-  SetBody(request, bytes);
-  connection_->Call(&Sdk::PutObject, request, file);
-}
-
-std::string S3Client::Put(const Upload& upload, std::string_view bytes) const {
+std::string S3Client::Put(const ObjectUpload& upload, std::string_view bytes) const {
   auto request = About<model::PutObjectRequest>(upload.file);
   request.AddMetadata(kTokenKey, upload.token);
   SetBody(request, bytes);
@@ -378,51 +341,70 @@ std::string S3Client::Put(const Upload& upload, std::string_view bytes) const {
   return connection_->Create(&Sdk::PutObject, request, upload);
 }
 
-std::string S3Client::BeginParts(const Upload& upload) const {
-  auto request = About<model::CreateMultipartUploadRequest>(upload.file);
-  request.AddMetadata(kTokenKey, upload.token);
-  request.SetContentType("application/octet-stream");
-  return connection_->Call(&Sdk::CreateMultipartUpload, request, upload.file).GetUploadId();
-}
+class S3Client::Parts final : public MultipartUpload {
+ public:
+  Parts(Connection& connection, ObjectUpload upload) : connection_(connection), upload_(std::move(upload)) {
+    auto request = About<model::CreateMultipartUploadRequest>(upload_.file);
+    request.AddMetadata(kTokenKey, upload_.token);
+    request.SetContentType("application/octet-stream");
+    id_ = connection_.Call(&Sdk::CreateMultipartUpload, request, upload_.file).GetUploadId();
+  }
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
 
-std::string S3Client::PutPart(const Upload& upload, int number, std::string_view bytes) const {
-  auto request = About<model::UploadPartRequest>(upload.file);
-  request.WithUploadId(upload.id).SetPartNumber(number);
-  SetBody(request, bytes);
-  return connection_->Call(&Sdk::UploadPart, request, upload.file).GetETag();
-}
+  ~Parts() override {
+    try {
+      if (id_.empty()) return;
+      auto request = About<model::AbortMultipartUploadRequest>(upload_.file);
+      request.SetUploadId(id_);
+      connection_.Call(&Sdk::AbortMultipartUpload, request, upload_.file);
+    } catch (const std::exception&) {
+      return;  // Only a lifecycle rule of the bucket can remove the parts now.
+    }
+  }
 
-// The completion is not conditional. S3 may answer a conditional one with 409 and discard the upload, and its parts are
-// no longer at hand to be sent again.
-std::string S3Client::Complete(const Upload& upload, std::span<const std::string> part_tags) const {
-  if (!upload.overwrites &&
-      connection_->Attempt(&Sdk::HeadObject, About<model::HeadObjectRequest>(upload.file)).IsSuccess())
-    throw Error(ErrorKind::kAlreadyExists, "cannot create {}: it exists", upload.file.uri());
-  model::CompletedMultipartUpload parts;
-  int number = 0;
-  for (const std::string& tag : part_tags)
-    parts.AddParts(model::CompletedPart().WithETag(tag).WithPartNumber(++number));
-  auto request = About<model::CompleteMultipartUploadRequest>(upload.file);
-  request.WithUploadId(upload.id).SetMultipartUpload(std::move(parts));
-  return connection_->Create(&Sdk::CompleteMultipartUpload, request, upload);
-}
+  std::string PutPart(int number, std::string_view bytes) override {
+    auto request = About<model::UploadPartRequest>(upload_.file);
+    request.WithUploadId(id_).SetPartNumber(number);
+    SetBody(request, bytes);
+    return connection_.Call(&Sdk::UploadPart, request, upload_.file).GetETag();
+  }
 
-void S3Client::Abort(const Upload& upload) const {
-  auto request = About<model::AbortMultipartUploadRequest>(upload.file);
-  request.SetUploadId(upload.id);
-  connection_->Call(&Sdk::AbortMultipartUpload, request, upload.file);
+  // The completion is not conditional. S3 may answer a conditional one with 409 and discard the upload, and its parts
+  // are no longer at hand to be sent again.
+  void Complete(std::span<const std::string> tags) override {
+    if (!upload_.overwrites &&
+        connection_.Attempt(&Sdk::HeadObject, About<model::HeadObjectRequest>(upload_.file)).IsSuccess())
+      throw Error(ErrorKind::kAlreadyExists, "cannot create {}: it exists", upload_.file.uri());
+    model::CompletedMultipartUpload parts;
+    int number = 0;
+    for (const std::string& tag : tags) parts.AddParts(model::CompletedPart().WithETag(tag).WithPartNumber(++number));
+    auto request = About<model::CompleteMultipartUploadRequest>(upload_.file);
+    request.WithUploadId(id_).SetMultipartUpload(std::move(parts));
+    connection_.Create(&Sdk::CompleteMultipartUpload, request, upload_);
+    id_.clear();
+  }
+
+ private:
+  Connection& connection_;
+  ObjectUpload upload_;
+  std::string id_;
+};
+
+std::unique_ptr<MultipartUpload> S3Client::BeginParts(const ObjectUpload& upload) const {
+  return std::make_unique<Parts>(*connection_, upload);
 }
 
 void S3Client::Delete(std::span<const Location> files) const {
   std::vector<model::ObjectIdentifier> objects;
-  for (const Location& file : files) objects.push_back(model::ObjectIdentifier().WithKey(KeyOf(file)));
+  for (const Location& file : files) objects.push_back(model::ObjectIdentifier().WithKey(file.key()));
   connection_->Delete(files[0], std::move(objects));
 }
 
 void S3Client::DeleteOldVersions(const Location& folder) const {
   std::vector<model::ObjectIdentifier> versions;
   std::vector<model::ObjectIdentifier> markers;
-  auto request = model::ListObjectVersionsRequest().WithBucket(folder.bucket()).WithPrefix(KeyOf(folder) + '/');
+  auto request = model::ListObjectVersionsRequest().WithBucket(folder.bucket()).WithPrefix(folder.key() + '/');
   const auto identify = [](const auto& it) {
     return model::ObjectIdentifier().WithKey(it.GetKey()).WithVersionId(it.GetVersionId());
   };
@@ -442,14 +424,14 @@ void S3Client::DeleteOldVersions(const Location& folder) const {
   }
 }
 
-bool S3Client::HasVersionId(const Location& file) const {
+bool S3Client::KeepsVersions(const Location& file) const {
   return !connection_->Call(&Sdk::HeadObject, About<model::HeadObjectRequest>(file), file).GetVersionId().empty();
 }
 
 S3Client::Page S3Client::List(const Location& folder, const std::string& page) const {
   model::ListObjectsV2Request request;
   request.SetBucket(folder.bucket());
-  if (!KeyOf(folder).empty()) request.SetPrefix(KeyOf(folder) + '/');
+  if (!folder.key().empty()) request.SetPrefix(folder.key() + '/');
   if (!page.empty()) request.SetContinuationToken(page);
   const auto result = connection_->Call(&Sdk::ListObjectsV2, request, folder);
 

@@ -7,7 +7,9 @@
 
 #include "tarn/base/error.h"
 #include "tarn/base/threads/parallel.h"
+#include "tarn/format/manifest/key_metadata.h"
 #include "tarn/format/properties.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 
 namespace tarn {
 namespace {
@@ -61,6 +63,10 @@ class FileFinder {
 ManifestFile ManifestEditor::Store(ManifestWriter& writer) const {
   const Location file = table_.NewFile("metadata", "-m.avro");
   auto [manifest, bytes] = writer.Finish(file.uri());
+  const FileKey key = table_.keys().NewFileKey();
+  bytes = EncryptStream(std::move(bytes), key);
+  manifest.length = std::ssize(bytes);
+  manifest.key_metadata = EncodeKeyMetadata(key, manifest.length);
   output_.Put(file, bytes);
   return std::move(manifest);
 }

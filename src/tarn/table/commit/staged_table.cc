@@ -37,10 +37,12 @@ StagedTable::StagedTable(TableCaches& caches, const LoadedTable& loaded)
 
 StagedTable::StagedTable(TableCaches& caches, const TableName& name, TableUpdates creation)
     : first_name_(name),
-      current_(
-          caches, name.ToString(),
-          std::make_shared<const TableMetadata>(ApplyUpdates(nullptr, "", creation, caches.environment.clock.NowMs()))),
-      updates_(std::move(creation)) {}
+      current_(caches, name.ToString(), std::make_shared<const TableMetadata>()),
+      updates_(std::move(creation)) {
+  updates_.append_range(current_.keys().Follow(updates_));
+  current_ = current_.With(
+      std::make_shared<const TableMetadata>(ApplyUpdates(nullptr, "", updates_, caches.environment.clock.NowMs())));
+}
 
 void StagedTable::RequireNoRules() const {
   if (!rules_.empty())
@@ -51,7 +53,10 @@ void StagedTable::RequireNoRules() const {
 }
 
 void StagedTable::Apply(Operation& operation) {
-  const TableUpdates updates = operation.Prepare(current_);
+  // Iceberg Java makes an encrypted table with no key, and leaves that to its first writer.
+  if (current_.metadata().encryption_keys.empty() && current_.metadata().is_encrypted()) Take(current_.keys().Renew());
+  TableUpdates updates = operation.Prepare(current_);
+  updates.append_range(current_.keys().Follow(updates));
   // A ref may come to point at a snapshot in the history, which the catalog then lists again.
   const bool adds =
       std::ranges::any_of(updates, [](const auto& it) { return std::holds_alternative<AddSnapshot>(it); });
@@ -66,6 +71,10 @@ void StagedTable::Apply(Operation& operation) {
       *committed = std::move(widened);
     }
   }
+  Take(updates);
+}
+
+void StagedTable::Take(const TableUpdates& updates) {
   current_ = current_.With(std::make_shared<const TableMetadata>(
       ApplyUpdates(&current_.metadata(), "", updates, current_.environment().clock.NowMs())));
   updates_.append_range(updates);

@@ -62,6 +62,7 @@ class StagedTable {
 
  private:
   void Apply(Operation& operation);
+  void Take(const TableUpdates& updates);
   void ForEachFiles(void (PendingFiles::*action)()) const;
 
   TableName first_name_;

@@ -138,6 +138,12 @@ Properties Transaction::PropertiesOf(const Namespace& space) {
   return properties;
 }
 
+Properties Transaction::EncryptionOf(Namespace space) {
+  Properties key;
+  for (; !space.empty(); space.pop_back()) key.insert(PropertiesOf(space).extract(std::string(property::kMasterKey)));
+  return key;
+}
+
 void Transaction::CreateNamespace(const Namespace& space) {
   CheckNamespace(space);
   if (ResolveNamespace(space)) throw Error(ErrorKind::kAlreadyExists, "schema {} already exists", Join(space, "."));
@@ -165,6 +171,8 @@ const Table& Transaction::RegisterTable(const TableName& name, const Location& f
   const MetadataPtr metadata = MetadataFiles(caches_.environment).Read(file.uri());
   CheckNotMoved(caches_.environment.store, *metadata, file);
   tables_.push_back(std::make_unique<StagedTable>(caches_, LoadedTable{stored, file.uri(), metadata}));
+  // A table that cannot be decrypted here is refused now.
+  if (metadata->is_encrypted()) std::ignore = tables_.back()->table().Manifests(metadata->Head());
   registered_.push_back(names_[stored] = tables_.back().get());
   steps_.emplace_back(tarn::RegisterTable{stored, file.uri()});
   return tables_.back()->table();
@@ -172,8 +180,10 @@ const Table& Transaction::RegisterTable(const TableName& name, const Location& f
 
 StagedTable& Transaction::CreateTable(const TableName& name, const TableDefinition& definition) {
   const TableName stored = RequireFree(name);
+  TableDefinition whole = definition;
+  whole.properties.merge(EncryptionOf(stored.space));
   tables_.push_back(WithContext([&] { return "cannot create table " + stored.ToString(); },
-                                [&] { return StartTable(stored, definition); }));
+                                [&] { return StartTable(stored, whole); }));
   if (tables_.back()->is_new()) steps_.emplace_back(tables_.back().get());
   return *(names_[stored] = tables_.back().get());
 }

@@ -45,6 +45,8 @@ class Transaction {
 
   /// Empty if the caller may not see the namespace.
   [[nodiscard]] Properties PropertiesOf(const Namespace& space);
+  /// The property that a new table in `space` inherits if that, or a namespace above it, is encrypted.
+  [[nodiscard]] Properties EncryptionOf(Namespace space);
 
   void CreateNamespace(const Namespace& space);
   void DropNamespace(const Namespace& space);

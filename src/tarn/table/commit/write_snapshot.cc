@@ -4,6 +4,8 @@
 
 #include "tarn/base/error.h"
 #include "tarn/catalog/materialized_views.h"
+#include "tarn/format/metadata/encryption_rules.h"
+#include "tarn/storage/encryption/gcm_stream.h"
 #include "tarn/table/commit/manifest_editor.h"
 #include "tarn/table/commit/snapshot_summary.h"
 
@@ -50,10 +52,12 @@ WriteSnapshot::WriteSnapshot(const Environment& environment, FileChanges changes
 
 TableUpdates WriteSnapshot::Prepare(const Table& base) {
   const TableMetadata& table = base.metadata();
+  const bool is_encrypted = table.is_encrypted();
   SnapshotSummary summary;
   for (const ListedFile& listed : changes_.removed) summary.Remove(listed.file());
   for (const ContentFile& file : changes_.added) {
     CheckVersionTakes(file, table.format_version);
+    if (is_encrypted && file.key_metadata.empty()) RefuseClearFile(file.path);
     summary.Add(file);
   }
   if (added_manifests_version_ != table.format_version) {
@@ -72,7 +76,7 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
   manifests = changes_.relist ? editor.Relist(manifests, changes_.relist) : editor.Merge(manifests);
 
   Properties entries = summary.Build(parent ? &table.snapshot(*parent) : nullptr);
-  for (const auto& [key, value] : changes_.summary) entries[key] = value;
+  for (const auto& [name, value] : changes_.summary) entries[name] = value;
   // A compaction leaves a materialized view reflecting what it did.
   if (const std::string_view state = parent ? table.snapshot(*parent).Summary(kRefreshStateKey) : "";
       !state.empty() && entries["operation"] == "replace")
@@ -87,7 +91,10 @@ TableUpdates WriteSnapshot::Prepare(const Table& base) {
                     .summary = SharedSummary(std::move(entries)),
                     .schema_id = table.current_schema_id};
   if (table.has_row_lineage()) AssignRowIds(table.next_row_id, manifests, snapshot);
-  attempt_files_.Put(list, EncodeManifestList(table.format_version, snapshot, manifests));
+  const FileKey key = base.keys().NewFileKey();
+  const std::string bytes = EncryptStream(EncodeManifestList(table.format_version, snapshot, manifests), key);
+  snapshot.key = base.keys().WrapListKey(key, std::ssize(bytes));
+  attempt_files_.Put(list, bytes);
   TableUpdates updates = {AddSnapshot{std::move(snapshot)}};
   if (audit_id.empty()) updates.emplace_back(MoveBranch(table, branch, id_));
   return updates;
@@ -98,6 +105,8 @@ void WriteSnapshot::Validate(const Table& start, const Table& latest) const {
   if (branch != kMainBranch && start.metadata().Head(branch) && !latest.metadata().Head(branch)) {
     throw Error(ErrorKind::kConflict, "another commit dropped branch {}", branch);
   }
+  if (latest.metadata().is_encrypted() != start.metadata().is_encrypted())
+    throw Error(ErrorKind::kConflict, "another commit made it an encrypted table");
   CheckSchemaStillFits(branch, start.metadata(), latest.metadata());
   if (!changes_.can_drop_lineage && latest.metadata().last_sequence_number != start.metadata().last_sequence_number &&
       changes_.MayStoreProvisionalLineage(start.metadata()))

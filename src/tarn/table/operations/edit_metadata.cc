@@ -1,7 +1,9 @@
 #include "tarn/table/operations/edit_metadata.h"
 
 #include "tarn/base/error.h"
+#include "tarn/format/properties.h"
 #include "tarn/table/history.h"
+#include "tarn/table/operations/table_definition.h"
 
 namespace tarn {
 namespace {
@@ -39,6 +41,17 @@ std::unique_ptr<Operation> EditWithHistory(std::function<TableUpdates(const Tabl
 
 std::unique_ptr<Operation> EditTable(std::function<TableUpdates(const Table&)> edit) {
   return std::make_unique<MetadataEdit>(std::move(edit));
+}
+
+void EncryptLike(const Table& source, StagedTable& derived) {
+  const TableMetadata& table = derived.table().metadata();
+  if (!source.metadata().is_encrypted() || table.is_encrypted()) return;
+  if (!table.snapshots.empty())
+    throw Error(ErrorKind::kInvalidInput,
+                "{0} would hold values of the encrypted table {1} in the clear; drop {0}, so that it is made anew",
+                derived.table().name(), source.name());
+  const Properties key = {{std::string(property::kMasterKey), source.metadata().master_key_id()}};
+  derived.Stage(EditMetadata([key](const TableMetadata&) { return UpdateProperties(key); }));
 }
 
 }  // namespace tarn

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "tarn/table/commit/operation.h"
+#include "tarn/table/commit/staged_table.h"
 
 namespace tarn {
 
@@ -16,5 +16,9 @@ namespace tarn {
 
 /// The same, for an `edit` that reads the table's files.
 [[nodiscard]] std::unique_ptr<Operation> EditTable(std::function<TableUpdates(const Table&)> edit);
+
+/// Call it before values of `source` are written to `derived`. If only `source` is encrypted, it gives `derived` the
+/// same master key, or throws Error (kInvalidInput) if that already has rows.
+void EncryptLike(const Table& source, StagedTable& derived);
 
 }  // namespace tarn

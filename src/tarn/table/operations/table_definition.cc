@@ -124,6 +124,7 @@ SortOrder BindSortOrder(const Schema& schema, const std::vector<ColumnTransform>
 
 TableUpdates UpdateProperties(Properties properties) {
   CheckProperties(properties);
+  if (properties.contains(property::kMasterKey)) properties.emplace(property::kFormatVersion, "3");
   TableUpdates updates;
   if (const auto version = properties.extract(std::string(property::kFormatVersion))) {
     const auto number = ParseNumber<int>(version.mapped());
@@ -154,8 +155,8 @@ TableUpdates DefineLayout(const TableDefinition& definition, const TableMetadata
 TableUpdates DefineTable(const TableDefinition& definition, std::string uuid, std::string location) {
   // Engines disagree on what unset modes and codecs mean, so a new table states them.
   Properties properties = definition.properties;
-  const std::string& version =
-      properties.emplace(property::kFormatVersion, std::to_string(kDefaultFormatVersion)).first->second;
+  const int usual = properties.contains(property::kMasterKey) ? 3 : kDefaultFormatVersion;
+  const std::string& version = properties.emplace(property::kFormatVersion, std::to_string(usual)).first->second;
   properties.emplace(property::kCompressionCodec.key, "zstd");
   for (const property::RowChange& change : {property::kDelete, property::kUpdate, property::kMerge}) {
     if (version != "1") properties.emplace(change.mode.key, "merge-on-read");

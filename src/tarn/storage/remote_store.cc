@@ -1,46 +1,37 @@
-#include "tarn/storage/s3/s3_store.h"
+#include "tarn/storage/remote_store.h"
 
 #include <algorithm>
 #include <deque>
 #include <ranges>
 
 #include "tarn/base/error.h"
+#include "tarn/storage/azure/azure_client.h"
 #include "tarn/storage/delegation.h"
+#include "tarn/storage/gcs/gcs_client.h"
 #include "tarn/storage/s3/s3_client.h"
 
 namespace tarn {
 namespace {
 
 constexpr uint64_t kTailBytes = 512 << 10;
-/// S3 takes 10,000 parts, each but the last of 5 MiB or more. Ours grow by this much each thousand, to 430 GiB in all.
+/// S3 takes the fewest parts: 10,000, each but the last of 5 MiB or more. Ours grow by this much each thousand, to 430
+/// GiB in all.
 constexpr size_t kPartBytes = 8 << 20;
 constexpr size_t kPartsPerSize = 1000;
-constexpr size_t kPartsInFlight = 4;
 /// A larger file is not left to upload in the background, where its bytes would add up with those of others.
 constexpr size_t kMaxLaterBytes = 1 << 20;
 
 }  // namespace
 
 /// A download or upload that yields a file's tail. Everyone who opens the file in the meantime shares the transfer.
-struct S3Store::Transfer {
+struct RemoteStore::Transfer {
   TailPtr tail;
   std::unique_ptr<Task> task;
 };
 
-class S3Store::Output final : public OutputFile {
+class RemoteStore::Output final : public OutputFile {
  public:
-  Output(S3Store& store, S3Client::Upload upload) : store_(store), upload_(std::move(upload)) {}
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
-
-  ~Output() override {
-    in_flight_.clear();
-    try {
-      if (!upload_.id.empty()) store_.client(upload_.file)->Abort(upload_);
-    } catch (const std::exception&) {
-      return;  // Only a lifecycle rule of the bucket can remove the parts now.
-    }
-  }
+  Output(RemoteStore& store, ObjectUpload upload) : store_(store), upload_(std::move(upload)) {}
 
   void Write(std::string_view bytes) override {
     while (!bytes.empty()) {
@@ -53,18 +44,17 @@ class S3Store::Output final : public OutputFile {
   }
 
   void Close() override {
-    if (upload_.id.empty()) {
+    if (!parts_) {
       std::ignore = store_.client(upload_.file)->Put(upload_, buffer_);
       return;
     }
     SendPart();
     for (const auto& part : in_flight_) part->Wait();
-    std::ignore = store_.client(upload_.file)->Complete(upload_, std::vector(std::from_range, tags_));
-    upload_.id.clear();
+    parts_->Complete(std::vector(std::from_range, tags_));
   }
 
   std::shared_ptr<Task> CloseLater() override {
-    if (!upload_.id.empty() || buffer_.size() > kMaxLaterBytes) return OutputFile::CloseLater();
+    if (parts_ || buffer_.size() > kMaxLaterBytes) return OutputFile::CloseLater();
     auto transfer = store_.Join(upload_.file, [&store = store_, upload = upload_, bytes = std::move(buffer_)] {
       return FileTail{bytes.size(), store.client(upload.file)->Put(upload, bytes), bytes};
     });
@@ -73,35 +63,38 @@ class S3Store::Output final : public OutputFile {
 
  private:
   void SendPart() {
-    if (upload_.id.empty()) upload_.id = store_.client(upload_.file)->BeginParts(upload_);
-    if (in_flight_.size() == kPartsInFlight) {
+    if (!parts_) {
+      client_ = store_.client(upload_.file);
+      parts_ = client_->BeginParts(upload_);
+    }
+    if (in_flight_.size() == parts_->parts_at_once()) {
       in_flight_.front()->Wait();
       in_flight_.pop_front();
     }
     std::string& tag = tags_.emplace_back();
-    in_flight_.push_back(
-        Task::Start([this, &tag, number = static_cast<int>(tags_.size()), bytes = std::exchange(buffer_, {})] {
-          tag = store_.client(upload_.file)->PutPart(upload_, number, bytes);
-        }));
+    in_flight_.push_back(Task::Start([this, &tag, number = static_cast<int>(tags_.size()),
+                                      bytes = std::exchange(buffer_, {})] { tag = parts_->PutPart(number, bytes); }));
   }
 
-  S3Store& store_;
-  S3Client::Upload upload_;
+  RemoteStore& store_;
+  ObjectUpload upload_;
   std::string buffer_;
+  Client client_;
+  std::unique_ptr<MultipartUpload> parts_;
   std::deque<std::string> tags_;
   std::deque<std::shared_ptr<Task>> in_flight_;
 };
 
-S3Store::S3Store(size_t memory_bytes, S3Settings settings, Clock& clock, Random& random)
+RemoteStore::RemoteStore(size_t memory_bytes, S3Settings settings, Clock& clock, Random& random)
     : settings_(std::move(settings)),
       clock_(clock),
       random_(random),
       budget_{.limit_bytes = memory_bytes / 4 * 3},
       tails_(memory_bytes / 4) {}
 
-S3Store::~S3Store() = default;
+RemoteStore::~RemoteStore() = default;
 
-void S3Store::Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) {
+void RemoteStore::Delegate(const Location& folder, const std::shared_ptr<Delegation>& delegation) {
   const std::scoped_lock lock(mutex_);
   if (delegation)
     delegations_[folder.uri()] = delegation;
@@ -109,7 +102,7 @@ void S3Store::Delegate(const Location& folder, const std::shared_ptr<Delegation>
     delegations_.erase(folder.uri());
 }
 
-std::shared_ptr<Delegation> S3Store::DelegationOf(const Location& file) {
+std::shared_ptr<Delegation> RemoteStore::DelegationOf(const Location& file) {
   const std::scoped_lock lock(mutex_);
   for (std::string_view folder = file.uri(); !delegations_.empty() && folder.contains('/');
        folder = folder.substr(0, folder.rfind('/'))) {
@@ -118,28 +111,34 @@ std::shared_ptr<Delegation> S3Store::DelegationOf(const Location& file) {
   return nullptr;
 }
 
-S3Store::Client S3Store::client(const std::shared_ptr<Delegation>& delegation) {
-  const S3Settings settings = delegation ? delegation->settings() : settings_;
+RemoteStore::Client RemoteStore::client(const Location& file, const std::shared_ptr<Delegation>& delegation) {
+  const S3Settings settings = delegation && file.scheme() == kS3Scheme ? delegation->settings() : settings_;
   const std::scoped_lock lock(mutex_);
   // A client keeps its delegation alive, so no other delegation can reuse that address while the client is cached.
-  const std::string key = delegation ? Format("{}", static_cast<void*>(delegation.get())) : "";
-  Client found = delegation ? delegated_clients_.Find(key) : own_client_;
-  if (found) return found;
-  found = std::make_shared<const S3Client>(settings, delegation, clock_, random_);
-  if (delegation)
-    delegated_clients_.Insert(key, found, 1);
+  const std::string key = Format("{} {} {}", file.scheme(), file.host(), static_cast<void*>(delegation.get()));
+  if (Client found = delegation ? delegated_clients_.Find(key) : own_clients_[key]) return found;
+  Client made;
+  if (file.scheme() == kAzureScheme)
+    made = OpenAzure(file.host(), delegation, clock_, random_);
+  else if (file.scheme() == kGcsScheme)
+    made = OpenGcs(delegation, clock_, random_);
   else
-    own_client_ = found;
-  return found;
+    made = std::make_shared<const S3Client>(settings, delegation, clock_, random_);
+  if (delegation)
+    delegated_clients_.Insert(key, made, 1);
+  else
+    own_clients_[key] = made;
+  return made;
 }
 
-S3Settings S3Store::ResolvedSettings(const std::string& bucket) {
-  S3Settings settings = client(nullptr)->settings();
-  if (!bucket.empty()) settings.region = client(nullptr)->RegionOf(bucket);
+S3Settings RemoteStore::ResolvedSettings(const std::string& bucket) {
+  const auto s3 = std::static_pointer_cast<const S3Client>(client(Location("s3://" + bucket), nullptr));
+  S3Settings settings = s3->settings();
+  if (!bucket.empty()) settings.region = s3->RegionOf(bucket);
   return settings;
 }
 
-std::shared_ptr<S3Store::Transfer> S3Store::Join(const Location& file, std::function<FileTail()> work) {
+std::shared_ptr<RemoteStore::Transfer> RemoteStore::Join(const Location& file, std::function<FileTail()> work) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(transfers_, [](const auto& entry) { return entry.second.expired(); });
   if (auto running = transfers_[file.uri()].lock()) return running;
@@ -153,72 +152,74 @@ std::shared_ptr<S3Store::Transfer> S3Store::Join(const Location& file, std::func
   return transfer;
 }
 
-std::unique_ptr<InputFile> S3Store::Reader(const Location& file, TailPtr tail) {
+std::unique_ptr<InputFile> RemoteStore::Reader(const Location& file, TailPtr tail) {
   auto fetch = [this, file, version = tail->version](ByteRange range) {
     return client(file)->GetRange(file, version, range);
   };
   return std::make_unique<RemoteInput>(file.uri(), std::move(tail), std::move(fetch), budget_);
 }
 
-std::unique_ptr<InputFile> S3Store::Open(const Location& file) {
+std::unique_ptr<InputFile> RemoteStore::Open(const Location& file) {
   auto tail = std::make_shared<const FileTail>(client(file)->GetTail(file, kTailBytes));
   if (const TailPtr cached = tails_.Find(file.uri()); cached && cached->version != tail->version)
     tails_.Erase(file.uri());
   return Reader(file, std::move(tail));
 }
 
-std::unique_ptr<InputFile> S3Store::OpenImmutable(const Location& file) {
+std::unique_ptr<InputFile> RemoteStore::OpenImmutable(const Location& file) {
   if (TailPtr cached = tails_.Find(file.uri())) return Reader(file, std::move(cached));
   const auto transfer = Join(file, [this, file] { return client(file)->GetTail(file, kTailBytes); });
   transfer->task->Wait();
   return Reader(file, transfer->tail);
 }
 
-void S3Store::CheckWritable(const Location& file) {
+void RemoteStore::CheckWritable(const Location& file) {
   if (const auto delegation = DelegationOf(file); delegation && !delegation->WriteRefusal().empty())
     throw Error(ErrorKind::kForbidden, "{}", delegation->WriteRefusal());
 }
 
-std::unique_ptr<OutputFile> S3Store::Create(const Location& file) {
+std::unique_ptr<OutputFile> RemoteStore::Create(const Location& file) {
   CheckWritable(file);
-  return std::make_unique<Output>(*this, S3Client::Upload{file, random_.Uuid()});
+  return std::make_unique<Output>(*this, ObjectUpload{file, random_.Uuid()});
 }
 
-std::unique_ptr<OutputFile> S3Store::Overwrite(const Location& file) {
+std::unique_ptr<OutputFile> RemoteStore::Overwrite(const Location& file) {
   CheckWritable(file);
-  return std::make_unique<Output>(*this, S3Client::Upload{.file = file, .token = random_.Uuid(), .overwrites = true});
+  return std::make_unique<Output>(*this, ObjectUpload{.file = file, .token = random_.Uuid(), .overwrites = true});
 }
 
-void S3Store::PutIfAbsent(const Location& file, std::string_view bytes) {
+void RemoteStore::PutIfAbsent(const Location& file, std::string_view bytes) {
   CheckWritable(file);
   std::ignore = client(file)->Put({file, random_.Uuid()}, bytes);
 }
 
-void S3Store::DeleteOldVersions(const Location& folder, const Location& new_file) {
+void RemoteStore::DeleteOldVersions(const Location& folder, const Location& new_file) {
   try {
     client(folder)->DeleteOldVersions(folder);
   } catch (const Error& error) {
     // Most credentials may not list versions, which matters only if there are any.
-    if (client(new_file)->HasVersionId(new_file))
+    if (client(new_file)->KeepsVersions(new_file))
       throw Error(ErrorKind::kForbidden,
                   "the bucket keeps old versions of the files in {}, and they cannot be removed: {}", folder.uri(),
                   error.what());
   }
 }
 
-void S3Store::Replace(const Location& file, std::string_view bytes) { client(file)->Replace(file, bytes); }
+void RemoteStore::Replace(const Location& file, std::string_view bytes) {
+  std::ignore = client(file)->Put({.file = file, .token = random_.Uuid(), .overwrites = true}, bytes);
+}
 
-void S3Store::Delete(std::span<const Location> files) {
+void RemoteStore::Delete(std::span<const Location> files) {
   const auto same_bucket = [this](const Location& a, const Location& b) {
-    return a.bucket() == b.bucket() && DelegationOf(a) == DelegationOf(b);
+    return a.scheme() == b.scheme() && a.bucket() == b.bucket() && DelegationOf(a) == DelegationOf(b);
   };
   for (const auto& bucket : files | std::views::chunk_by(same_bucket)) {
-    for (const auto& batch : bucket | std::views::chunk(S3Client::kMaxDeletes)) client(batch.front())->Delete(batch);
+    for (const auto& batch : bucket | std::views::chunk(StoreClient::kMaxDeletes)) client(batch.front())->Delete(batch);
   }
 }
 
-void S3Store::List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) {
-  S3Client::Page page = client(folder)->List(folder, "");
+void RemoteStore::List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) {
+  StoreClient::Page page = client(folder)->List(folder, "");
   while (std::ranges::all_of(page.files, visit) && !page.next.empty()) page = client(folder)->List(folder, page.next);
 }
 

@@ -13,21 +13,21 @@
 
 namespace tarn {
 
-class S3Client;
+class StoreClient;
 
-/// Objects in S3 or an S3-compatible store. No connection is made until the first call.
-class S3Store final : public ObjectStore {
+/// Objects in S3, Azure Storage or Google Cloud Storage. No connection is made until the first call.
+class RemoteStore final : public ObjectStore {
  public:
   static constexpr size_t kDefaultMemoryBytes = memory::kObjectStore.most_bytes;
 
   /// Holds about `memory_bytes` of file contents: a quarter for cached file tails, and the rest for reading ahead.
-  explicit S3Store(size_t memory_bytes = kDefaultMemoryBytes, S3Settings settings = {}, Clock& clock = SystemClock(),
-                   Random& random = SystemRandom());
-  S3Store(const S3Store&) = delete;
-  S3Store& operator=(const S3Store&) = delete;
-  ~S3Store() override;
+  explicit RemoteStore(size_t memory_bytes = kDefaultMemoryBytes, S3Settings settings = {},
+                       Clock& clock = SystemClock(), Random& random = SystemRandom());
+  RemoteStore(const RemoteStore&) = delete;
+  RemoteStore& operator=(const RemoteStore&) = delete;
+  ~RemoteStore() override;
 
-  /// The endpoint and region in use. With `bucket`, the region is that bucket's.
+  /// The endpoint and region in use for S3. With `bucket`, the region is that bucket's.
   [[nodiscard]] S3Settings ResolvedSettings(const std::string& bucket = "");
 
   std::unique_ptr<InputFile> Open(const Location& file) override;
@@ -47,13 +47,13 @@ class S3Store final : public ObjectStore {
   using TailPtr = std::shared_ptr<const FileTail>;
   struct Transfer;
 
-  using Client = std::shared_ptr<const S3Client>;
+  using Client = std::shared_ptr<const StoreClient>;
 
   /// Returns the delegation of the innermost delegated folder that holds `file`, or null if there is none.
   [[nodiscard]] std::shared_ptr<Delegation> DelegationOf(const Location& file);
   void CheckWritable(const Location& file);
-  [[nodiscard]] Client client(const std::shared_ptr<Delegation>& delegation);
-  [[nodiscard]] Client client(const Location& file) { return client(DelegationOf(file)); }
+  [[nodiscard]] Client client(const Location& file, const std::shared_ptr<Delegation>& delegation);
+  [[nodiscard]] Client client(const Location& file) { return client(file, DelegationOf(file)); }
   [[nodiscard]] std::unique_ptr<InputFile> Reader(const Location& file, TailPtr tail);
   /// Returns the transfer of `file` in progress, or else a new one that runs `work` when somebody first waits for it.
   [[nodiscard]] std::shared_ptr<Transfer> Join(const Location& file, std::function<FileTail()> work);
@@ -62,9 +62,9 @@ class S3Store final : public ObjectStore {
   Clock& clock_;
   Random& random_;
   std::mutex mutex_;
-  Client own_client_;
+  std::map<std::string, Client> own_clients_;  ///< By scheme and host.
   std::map<std::string, std::shared_ptr<Delegation>, std::less<>> delegations_;
-  LruCache<S3Client> delegated_clients_{64};
+  LruCache<StoreClient> delegated_clients_{64};
   ReadAheadBudget budget_;
   LruCache<FileTail> tails_;
   std::map<std::string, std::weak_ptr<Transfer>> transfers_;

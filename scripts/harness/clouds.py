@@ -1,0 +1,176 @@
+"""Starts emulators of Azure Storage and Google Cloud Storage, and says how clients reach them."""
+
+import base64
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
+from uuid import uuid4
+
+from azure.storage.blob import ContainerClient, generate_account_sas
+from azure.storage.blob._shared_access_signature import BlobSharedAccessSignature
+
+from harness.paths import ROOT, installed
+from harness.proxy import Call, Reply
+from harness.servers import HOST, free_port, running
+from harness.tarn import Tarn
+
+ACCOUNT = "tarntest"
+ACCOUNT_KEY = base64.b64encode(b"tarn-test-secret").decode()
+OWN_TOKEN = "tarn-test-secret"
+
+
+def query_of(call: Call) -> dict[str, str]:
+    return dict(parse_qsl(urlsplit(call.path).query))
+
+
+def header_of(call: Call, name: str) -> str:
+    return next((value for key, value in call.headers.items() if key.lower() == name), "")
+
+
+def tarn_on(uri: str, folder: Path, variables: dict[str, str]) -> Tarn:
+    """Tarn with its tables under `uri`, and its catalog in `folder`."""
+    return Tarn(folder, ("--warehouse", f"{uri}/lake", "--catalog", "sqlite:catalog.db"), variables)
+
+
+@dataclass(frozen=True)
+class Azure:
+    endpoint: str
+
+    @property
+    def connection_string(self) -> str:
+        return f"AccountName={ACCOUNT};AccountKey={ACCOUNT_KEY};BlobEndpoint={self.endpoint}/{ACCOUNT}"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"AZURE_STORAGE_CONNECTION_STRING": self.connection_string}
+
+    def properties(self, vended: dict[str, str] | None = None) -> dict[str, str]:
+        """For PyIceberg, with the account's key or with what a catalog vended.
+
+        adlfs reaches an endpoint that has no TLS only by a connection string.
+        """
+        sas = vended and vended[f"adls.sas-token.{ACCOUNT}.dfs.core.windows.net"]
+        limited = f"BlobEndpoint={self.endpoint}/{ACCOUNT};SharedAccessSignature={sas}"
+        return {"adls.connection-string": limited if vended else self.connection_string}
+
+    def _container(self, bucket: str) -> ContainerClient:
+        return ContainerClient.from_connection_string(self.connection_string, bucket)
+
+    def new_bucket(self, prefix: str = "b") -> str:
+        name = prefix + uuid4().hex
+        self._container(name).create_container()
+        return name
+
+    def uri(self, bucket: str) -> str:
+        return f"abfss://{bucket}@{ACCOUNT}.dfs.core.windows.net"
+
+    def put(self, bucket: str, key: str, content: bytes) -> None:
+        self._container(bucket).upload_blob(key, content)
+
+    def keys(self, bucket: str) -> list[str]:
+        return list(self._container(bucket).list_blob_names())
+
+    def tarn(self, folder: Path, bucket: str) -> Tarn:
+        return tarn_on(self.uri(bucket), folder, self.variables)
+
+
+def account_sas() -> str:
+    return str(generate_account_sas(ACCOUNT, ACCOUNT_KEY, "sco", "rwdlac", datetime.now(UTC) + timedelta(hours=2)))
+
+
+@contextmanager
+def start_azurite(folder: Path) -> Iterator[Azure]:
+    port, log, peers = free_port(), folder / "azurite.log", installed("TARN_PEERS")
+    command = [peers / "bin/node", peers / "azurite/node_modules/.bin/azurite-blob", "--blobPort", str(port)]
+    command += ["--blobHost", HOST, "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence"]
+    variables = {"AZURITE_ACCOUNTS": f"{ACCOUNT}:{ACCOUNT_KEY}"}
+    with running(command, log, lambda: "successfully listens" in log.read_text(), variables):
+        yield Azure(f"http://{HOST}:{port}")
+
+
+def with_directories(call: Call, forward: Callable[[], Reply]) -> Reply:
+    """A proxy's rule that gives Azurite the SAS for a directory, as an account with a hierarchical namespace has it.
+
+    Microsoft's Python SDK works out what the signature must be.
+    """
+    query = query_of(call)
+    if query.get("sr") != "d":
+        return forward()
+    path = urlsplit(call.path).path
+    container, _, blob = unquote(path).removeprefix(f"/{ACCOUNT}/").partition("/")
+    lists = query.get("comp") == "list"
+    directory = "/".join((query.get("prefix", "") if lists else blob).split("/")[: int(query["sdd"])])
+    signer = BlobSharedAccessSignature(ACCOUNT, ACCOUNT_KEY)
+    signer.x_ms_version = query["sv"]
+    terms = {"permission": query["sp"], "expiry": query["se"], "protocol": query["spr"], "sdd": query["sdd"]}
+    right = dict(parse_qsl(signer.generate_blob(container, directory, is_directory=True, **terms)))
+    needed = "l" if lists else {"PUT": "w", "DELETE": "d"}.get(call.method, "r")
+    if query["sig"] != right["sig"] or needed not in query["sp"] or query["se"] < f"{datetime.now(UTC):%FT%TZ}":
+        return Reply(403, b"", {"x-ms-error-code": "AuthenticationFailed"})
+    rest = {name: value for name, value in query.items() if name not in right}
+    call.path = f"{path}?{account_sas()}&{urlencode(rest, quote_via=quote)}"
+    return forward()
+
+
+def fetch_json(url: str, body: object = None) -> Any:  # noqa: ANN401
+    """None if there is no such thing."""
+    data = None if body is None else json.dumps(body).encode()
+    with suppress(HTTPError):
+        request = Request(url, data, {"Content-Type": "application/json"})
+        with build_opener(ProxyHandler({})).open(request) as response:
+            return json.load(response)
+    return None
+
+
+@dataclass(frozen=True)
+class Gcs:
+    endpoint: str
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"STORAGE_EMULATOR_HOST": self.endpoint}
+
+    def properties(self, vended: dict[str, str] | None = None) -> dict[str, str]:
+        """For PyIceberg, with a token for everything or with what a catalog vended."""
+        expires = datetime.now(UTC) + timedelta(hours=2)
+        own = {"gcs.oauth2.token": OWN_TOKEN, "gcs.oauth2.token-expires-at": str(int(expires.timestamp() * 1000))}
+        return {"gcs.service.host": self.endpoint} | (vended or own)
+
+    def credentials_file(self, folder: Path) -> Path:
+        """Application Default Credentials that get their tokens from the emulator."""
+        user = dict.fromkeys(("client_id", "client_secret", "refresh_token"), "tarn")
+        file = folder / "google.json"
+        file.write_text(json.dumps({"type": "authorized_user", "token_uri": f"{self.endpoint}/token", **user}))
+        return file
+
+    def new_bucket(self, prefix: str = "b") -> str:
+        """One whose name starts with "private" needs a token."""
+        made = fetch_json(f"{self.endpoint}/storage/v1/b?project=tarn", {"name": prefix + uuid4().hex})
+        return str(made["name"])
+
+    def uri(self, bucket: str) -> str:
+        return f"gs://{bucket}"
+
+    def keys(self, bucket: str) -> list[str]:
+        listing = fetch_json(f"{self.endpoint}/storage/v1/b/{bucket}/o?maxResults=1000000")
+        return [item["name"] for item in listing.get("items", [])]
+
+    def tarn(self, folder: Path, bucket: str) -> Tarn:
+        return tarn_on(self.uri(bucket), folder, self.variables)
+
+
+@contextmanager
+def start_gcs(folder: Path) -> Iterator[Gcs]:
+    """In a process of its own, since Arrow's client holds Python's lock while it waits for an answer."""
+    log, address = folder / "gcs.log", folder / "gcs.url"
+    command = [sys.executable, "-m", "harness.gcs_emulator", str(address)]
+    with running(command, log, address.exists, {"PYTHONPATH": str(ROOT / "scripts")}):
+        yield Gcs(address.read_text())

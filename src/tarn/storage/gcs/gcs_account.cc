@@ -1,0 +1,42 @@
+#include "tarn/storage/gcs/gcs_account.h"
+
+#include <google/cloud/credentials.h>
+#include <google/cloud/internal/unified_rest_credentials.h>
+
+#include "tarn/base/error.h"
+#include "tarn/storage/user_folders.h"
+
+namespace tarn {
+
+std::string GcsEndpoint() {
+  // Google's C++ SDK obeys the second of these by itself, and its other SDKs the first.
+  std::string endpoint = Variable("STORAGE_EMULATOR_HOST");
+  if (endpoint.empty()) endpoint = Variable("CLOUD_STORAGE_EMULATOR_ENDPOINT");
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  return endpoint.empty() || endpoint.contains("://") ? endpoint : "http://" + endpoint;
+}
+
+// The SDK's public way to get a token is a library of its own, which conda does not have, and is a call to this.
+struct GcsAccount::State {
+  std::shared_ptr<google::cloud::oauth2_internal::Credentials> tokens =
+      google::cloud::rest_internal::MapCredentials(*google::cloud::MakeGoogleDefaultCredentials());
+};
+
+GcsAccount::GcsAccount() {
+  if (GcsEndpoint().empty() || !Variable("GOOGLE_APPLICATION_CREDENTIALS").empty()) state_ = std::make_shared<State>();
+}
+
+StoreToken GcsAccount::CurrentToken() const {
+  if (!state_) return {.endpoint = GcsEndpoint()};
+  const auto token = state_->tokens->GetToken(std::chrono::system_clock::now());
+  // The SDK's message may quote a credential's file.
+  if (!token)
+    throw Error(ErrorKind::kIo,
+                "no credential for Google Cloud was found or accepted ({}); run gcloud auth application-default login, "
+                "or set GOOGLE_APPLICATION_CREDENTIALS",
+                google::cloud::StatusCodeToString(token.status().code()));
+  return {token->token, GcsEndpoint(),
+          std::chrono::floor<std::chrono::milliseconds>(token->expiration.time_since_epoch()).count()};
+}
+
+}  // namespace tarn
