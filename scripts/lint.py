@@ -11,6 +11,7 @@ import sys
 from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -72,14 +73,22 @@ def compile_commands() -> list[dict[str, str]]:
     return commands
 
 
+@cache
+def own_headers(path: Path) -> frozenset[Path]:
+    """Those of this project that the file includes, directly or not. Asking the compiler takes minutes for all files."""
+    found = set()
+    for name in re.findall(r'^#include ["<]((?:tarn|tests)/.*)[">]', path.read_text(), re.MULTILINE):
+        header = next(file for folder in ("src", "include", "") if (file := ROOT / folder / name).exists())
+        found |= {header, *own_headers(header)}
+    return frozenset(found)
+
+
 def describe(entry: dict[str, str]) -> Source:
-    flags = compile_flags(entry["command"])
-    command = [str(TOOLS / "x86_64-conda-linux-gnu-g++"), *flags, "-MM", entry["file"]]
-    rule = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    flags, file = compile_flags(entry["command"]), Path(entry["file"])
     digest = hashlib.sha256(f"{TOOLS} {flags}".replace(str(ROOT), "").encode())
-    for path in [str(ROOT / ".clang-tidy"), *shlex.split(rule.replace("\\\n", " "))[1:]]:
-        digest.update(Path(path).read_bytes())
-    return Source(Path(entry["file"]), tuple(flags), PASSED / digest.hexdigest())
+    for path in [ROOT / ".clang-tidy", file, *sorted(own_headers(file))]:
+        digest.update(path.read_bytes())
+    return Source(file, tuple(flags), PASSED / digest.hexdigest())
 
 
 def in_batches(sources: list[Source]) -> list[list[Source]]:
@@ -138,8 +147,8 @@ def tidy_all(files: list[Path]) -> bool:
     """A header is checked through the source file of the same name."""
     PASSED.mkdir(parents=True, exist_ok=True)
     wanted = {str(file.with_suffix(".cc")) for file in files}
+    sources = [describe(entry) for entry in compile_commands() if entry["file"] in wanted]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        sources = list(pool.map(describe, [entry for entry in compile_commands() if entry["file"] in wanted]))
         list(pool.map(tidy, in_batches([source for source in sources if not source.mark.exists()])))
     clean = sum(source.mark.exists() for source in sources)
     print(f"clang-tidy: {clean} of {len(sources)} files are clean")

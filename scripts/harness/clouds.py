@@ -3,6 +3,7 @@
 import base64
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,11 +15,12 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 from uuid import uuid4
 
+import jwt
 from azure.storage.blob import ContainerClient, generate_account_sas
 from azure.storage.blob._shared_access_signature import BlobSharedAccessSignature
 
 from harness.paths import ROOT, installed
-from harness.proxy import Call, Reply
+from harness.proxy import Call, Reply, start_proxy
 from harness.servers import HOST, free_port, running
 from harness.tarn import Tarn
 
@@ -87,13 +89,33 @@ def account_sas() -> str:
 
 
 @contextmanager
-def start_azurite(folder: Path) -> Iterator[Azure]:
+def start_azurite(folder: Path, *, takes_tokens: bool = False) -> Iterator[Azure]:
+    """To take Entra ID's tokens it serves TLS, with the cert.pem and key.pem in `folder`."""
     port, log, peers = free_port(), folder / "azurite.log", installed("TARN_PEERS")
-    command = [peers / "bin/node", peers / "azurite/node_modules/.bin/azurite-blob", "--blobPort", str(port)]
+    command = [f"{peers}/bin/node", f"{peers}/azurite/node_modules/.bin/azurite-blob", "--blobPort", str(port)]
     command += ["--blobHost", HOST, "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence"]
+    command += ["--oauth", "basic", "--cert", "cert.pem", "--key", "key.pem"] * takes_tokens
     variables = {"AZURITE_ACCOUNTS": f"{ACCOUNT}:{ACCOUNT_KEY}"}
     with running(command, log, lambda: "successfully listens" in log.read_text(), variables):
-        yield Azure(f"http://{HOST}:{port}")
+        yield Azure(f"{'https' if takes_tokens else 'http'}://{HOST}:{port}")
+
+
+@contextmanager
+def start_entra(folder: Path) -> Iterator[dict[str, str]]:
+    """A stand-in for Entra ID, with the cert.pem and key.pem in `folder`. Gives a service principal's variables."""
+    tenant, now = str(uuid4()), int(time.time())
+    claims = {"aud": "https://storage.azure.com", "iss": f"https://sts.windows.net/{tenant}/", "tid": tenant}
+    token = jwt.encode(claims | {"oid": tenant, "iat": now, "nbf": now - 60, "exp": now + 3600}, None, "none")
+
+    def issue(call: Call, _: object) -> Reply:
+        if dict(parse_qsl(call.body.decode()))["client_secret"] != OWN_TOKEN:
+            return Reply(401)
+        return Reply(200, json.dumps({"access_token": token, "expires_in": 3600}).encode())
+
+    with start_proxy(f"http://{HOST}", certificate=folder) as entra:
+        entra.rule = issue
+        principal = {"AZURE_TENANT_ID": tenant, "AZURE_CLIENT_ID": "tarn", "AZURE_CLIENT_SECRET": OWN_TOKEN}
+        yield principal | {"AZURE_AUTHORITY_HOST": entra.url, "SSL_CERT_FILE": str(folder / "cert.pem")}
 
 
 def with_directories(call: Call, forward: Callable[[], Reply]) -> Reply:
@@ -110,8 +132,8 @@ def with_directories(call: Call, forward: Callable[[], Reply]) -> Reply:
     directory = "/".join((query.get("prefix", "") if lists else blob).split("/")[: int(query["sdd"])])
     signer = BlobSharedAccessSignature(ACCOUNT, ACCOUNT_KEY)
     signer.x_ms_version = query["sv"]
-    terms = {"permission": query["sp"], "expiry": query["se"], "protocol": query["spr"], "sdd": query["sdd"]}
-    right = dict(parse_qsl(signer.generate_blob(container, directory, is_directory=True, **terms)))
+    terms: dict[str, Any] = {"permission": query["sp"], "expiry": query["se"], "protocol": query["spr"]}
+    right = dict(parse_qsl(signer.generate_blob(container, directory, is_directory=True, sdd=query["sdd"], **terms)))
     needed = "l" if lists else {"PUT": "w", "DELETE": "d"}.get(call.method, "r")
     if query["sig"] != right["sig"] or needed not in query["sp"] or query["se"] < f"{datetime.now(UTC):%FT%TZ}":
         return Reply(403, b"", {"x-ms-error-code": "AuthenticationFailed"})

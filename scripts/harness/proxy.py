@@ -1,5 +1,6 @@
 """An HTTP proxy in front of one loopback server, which records, delays and spoils calls."""
 
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.servers import HOST
@@ -57,7 +59,10 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def start_proxy(target: str, delay_seconds: float = 0, *, records: bool = True) -> Iterator[Proxy]:
+def start_proxy(
+    target: str, delay_seconds: float = 0, *, records: bool = True, certificate: Path | None = None
+) -> Iterator[Proxy]:
+    """It serves TLS if `certificate` is a folder with cert.pem and key.pem."""
     proxy = Proxy()
 
     class Handler(BaseHTTPRequestHandler):
@@ -100,7 +105,11 @@ def start_proxy(target: str, delay_seconds: float = 0, *, records: bool = True) 
         do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
 
     with _Server((HOST, 0), Handler) as server:
-        proxy.url = f"http://{HOST}:{server.server_port}"
+        if certificate:
+            tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            tls.load_cert_chain(certificate / "cert.pem", certificate / "key.pem")
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        proxy.url = f"{'https' if certificate else 'http'}://{HOST}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield proxy

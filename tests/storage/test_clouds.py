@@ -15,11 +15,21 @@ from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.io import load_file_io
 
 from harness import engines
-from harness.clouds import ACCOUNT, ACCOUNT_KEY, OWN_TOKEN, account_sas, header_of, with_directories
+from harness.clouds import (
+    ACCOUNT,
+    ACCOUNT_KEY,
+    OWN_TOKEN,
+    account_sas,
+    header_of,
+    start_azurite,
+    start_entra,
+    with_directories,
+)
 from harness.flight import connect, rows, value
 from harness.paths import BINARY
 from harness.proxy import Reply, start_proxy
 from harness.rest import serve
+from harness.servers import make_certificate
 from harness.tarn import Tarn, environment
 
 TABLE = "namespaces/main/tables/t"
@@ -200,6 +210,19 @@ def test_azure_needs_an_account_and_a_credential(tmp_path):
     assert "set AZURE_STORAGE_ACCOUNT" in error_of(tarn, "FROM 'az://container/a.parquet'")
     unusable = replace(tarn, variables={"AZURE_STORAGE_CONNECTION_STRING": "BlobEndpoint=https://127.0.0.1:1/account"})
     assert "az login" in error_of(unusable, "FROM 'az://container/a.parquet'")
+
+
+def test_a_service_principal_signs_in_to_azure_and_signs_for_the_server_s_sql(tmp_path, monkeypatch):
+    make_certificate(tmp_path)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "cert.pem"))
+    with start_azurite(tmp_path, takes_tokens=True) as azure, start_entra(tmp_path) as principal:
+        variables = principal | {"AZURE_STORAGE_CONNECTION_STRING": f"BlobEndpoint={azure.endpoint}/{ACCOUNT}"}
+        tarn = replace(azure.tarn(tmp_path, azure.new_bucket()), variables=variables)
+        tarn.sql("CREATE TABLE t AS SELECT 1 AS id")
+        assert "no credential" in error_of(replace(tarn, variables=variables | {"AZURE_CLIENT_SECRET": "x"}), "FROM t")
+        with serve(tarn, "--auth") as server, connect(server) as connection:
+            rows(connection, "INSERT INTO t VALUES (2)")
+            assert value(connection, "SELECT sum(id)::INT FROM t") == 3
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ std::string AccessBoundary(const StorageScope& scope) {
     if (folder.scheme() != kGcsScheme) continue;
     const std::string bucket = "projects/_/buckets/" + folder.bucket();
     const std::string prefix = folder.key().empty() ? "" : folder.key() + '/';
-    const std::string inside = Format("resource.name.startsWith({})", Json(bucket + "/objects/" + prefix).dump());
+    const std::string inside =
+        Format("resource.name.startsWith({})", Json(Format("{}/objects/{}", bucket, prefix)).dump());
     const auto allow = [&](std::string_view role, const std::string& condition) {
       rules.push_back({{"availableResource", "//storage.googleapis.com/" + bucket},
                        {"availablePermissions", Json::array({Format("inRole:roles/storage.{}", role)})},

@@ -11,6 +11,7 @@
 #include "tarn/net/http_client.h"
 #include "tarn/storage/azure/azure_account.h"
 #include "tarn/storage/gcs/gcs_account.h"
+#include "tarn/storage/user_folders.h"
 
 namespace tarn {
 
@@ -49,7 +50,7 @@ class TokenVendor {
   std::string sts_endpoint_;
   std::chrono::seconds life_;
   Clock& clock_;
-  HttpClient http_{""};
+  HttpClient http_{Variable("SSL_CERT_FILE")};
   std::mutex mutex_;
   std::map<std::string, AzureAccount> azure_;  ///< By host.
   std::map<std::string, Verdict> verdicts_;    ///< By host: what HoldsToFolder found.

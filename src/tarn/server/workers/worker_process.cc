@@ -17,6 +17,7 @@
 #include "tarn/server/workers/sandbox.h"
 #include "tarn/server/workers/worker_protocol.h"
 #include "tarn/storage/disk_cache.h"
+#include "tarn/storage/user_folders.h"
 
 namespace tarn {
 namespace {
@@ -31,7 +32,7 @@ std::vector<std::string> VariablesFor(const std::string& folder) {
                                         "AWS_EC2_METADATA_DISABLED=true",
                                         "AWS_CONFIG_FILE=/dev/null",
                                         "AWS_SHARED_CREDENTIALS_FILE=/dev/null"};
-  for (const char* name : {"LD_LIBRARY_PATH", "TZ"}) {
+  for (const char* name : {"LD_LIBRARY_PATH", "TZ", "SSL_CERT_FILE", "AWS_CA_BUNDLE"}) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
     if (const char* value = std::getenv(name)) variables.push_back(Format("{}={}", name, value));
   }
@@ -84,6 +85,7 @@ Worker::Worker(const WorkerOptions& options, const std::string& catalog_uri, con
     sandbox.ports.append_range(std::array{PortOf(endpoint), kDnsPort});
     uses_network = true;
     sandbox.readable = TrustedCertificatePaths();
+    sandbox.readable.append_range(std::array{Variable("SSL_CERT_FILE"), Variable("AWS_CA_BUNDLE")});
   }
   if (mkdtemp(folder_.data()) == nullptr) throw Error(ErrorKind::kIo, "cannot make the folder {}", folder_);
   sandbox.scratch_folder = folder_;

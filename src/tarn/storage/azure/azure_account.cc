@@ -82,7 +82,8 @@ AzureAccount::AzureAccount(const std::string& host) : state_(std::make_unique<St
   const std::string endpoint = settings.EndpointOf(host);
   if (!settings.account.empty() && settings.account != state_->name) settings = {};
   state_->custom_endpoint = settings.endpoint;
-  if (!endpoint.starts_with("https://") && !(endpoint.starts_with("http://") && !(settings.key + settings.sas).empty()))
+  const bool may_lack_tls = endpoint.starts_with("http://") && !(settings.key + settings.sas).empty();
+  if (!endpoint.starts_with("https://") && !may_lack_tls)
     throw Error(
         ErrorKind::kInvalidInput,
         "the endpoint of the Azure account {} must start with https://, or with http:// if it has a key or a SAS",

@@ -4,6 +4,7 @@
 #include <google/cloud/internal/unified_rest_credentials.h>
 
 #include "tarn/base/error.h"
+#include "tarn/storage/gcs/gcs_options.h"
 #include "tarn/storage/user_folders.h"
 
 namespace tarn {
@@ -16,10 +17,17 @@ std::string GcsEndpoint() {
   return endpoint.empty() || endpoint.contains("://") ? endpoint : "http://" + endpoint;
 }
 
+google::cloud::Options GcsOptions() {
+  google::cloud::Options options;
+  if (const std::string file = Variable("SSL_CERT_FILE"); !file.empty())
+    options.set<google::cloud::CARootsFilePathOption>(file);
+  return options;
+}
+
 // The SDK's public way to get a token is a library of its own, which conda does not have, and is a call to this.
 struct GcsAccount::State {
   std::shared_ptr<google::cloud::oauth2_internal::Credentials> tokens =
-      google::cloud::rest_internal::MapCredentials(*google::cloud::MakeGoogleDefaultCredentials());
+      google::cloud::rest_internal::MapCredentials(*google::cloud::MakeGoogleDefaultCredentials(GcsOptions()));
 };
 
 GcsAccount::GcsAccount() {

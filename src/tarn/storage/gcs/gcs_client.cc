@@ -6,6 +6,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/storage/gcs/gcs_account.h"
+#include "tarn/storage/gcs/gcs_options.h"
 
 namespace tarn {
 namespace {
@@ -18,7 +19,7 @@ constexpr int kGcsPageObjects = 1000;
 
 gcs::Client GcsSdk(const StoreToken& token) {
   constexpr std::chrono::seconds kStall{30};
-  cloud::Options options;
+  cloud::Options options = GcsOptions();
   options.set<cloud::UnifiedCredentialsOption>(
       token.token.empty()
           ? cloud::MakeInsecureCredentials()
@@ -52,8 +53,10 @@ gcs::IfGenerationMatch CreationCondition(const ObjectUpload& upload) {
 }
 
 gcs::WithObjectMetadata CreationMetadata(const ObjectUpload& upload) {
-  return gcs::WithObjectMetadata(
-      gcs::ObjectMetadata().set_content_type("application/octet-stream").upsert_metadata(kWriterKey, upload.token));
+  gcs::ObjectMetadata metadata;
+  metadata.set_content_type("application/octet-stream").upsert_metadata(kWriterKey, upload.token);
+  gcs::WithObjectMetadata option(std::move(metadata));
+  return option;
 }
 
 class GcsClient final : public StoreClient {
