@@ -75,7 +75,7 @@ def compile_commands() -> list[dict[str, str]]:
 
 @cache
 def own_headers(path: Path) -> frozenset[Path]:
-    """Those of this project that the file includes, directly or not. Asking the compiler takes minutes for all files."""
+    """Those of this project that the file includes, directly or not. The compiler would take minutes for all."""
     found = set()
     for name in re.findall(r'^#include ["<]((?:tarn|tests)/.*)[">]', path.read_text(), re.MULTILINE):
         header = next(file for folder in ("src", "include", "") if (file := ROOT / folder / name).exists())

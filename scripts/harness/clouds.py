@@ -27,6 +27,7 @@ from harness.tarn import Tarn
 ACCOUNT = "tarntest"
 ACCOUNT_KEY = base64.b64encode(b"tarn-test-secret").decode()
 OWN_TOKEN = "tarn-test-secret"
+OPENER = build_opener(ProxyHandler({}))
 
 
 def query_of(call: Call) -> dict[str, str]:
@@ -147,7 +148,7 @@ def fetch_json(url: str, body: object = None) -> Any:  # noqa: ANN401
     data = None if body is None else json.dumps(body).encode()
     with suppress(HTTPError):
         request = Request(url, data, {"Content-Type": "application/json"})
-        with build_opener(ProxyHandler({})).open(request) as response:
+        with OPENER.open(request) as response:
             return json.load(response)
     return None
 

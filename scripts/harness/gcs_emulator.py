@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from uuid import uuid4
 
 from gcp_storage_emulator.server import create_server
+from gcp_storage_emulator.storage import Storage
 
 from harness.clouds import OWN_TOKEN, fetch_json, header_of, query_of
 from harness.proxy import Call, Reply, start_proxy
@@ -142,6 +143,8 @@ class GoogleTokens:
 
 def main(address: Path) -> None:
     port = free_port()
+    # It would write out its whole catalog for each upload, though nothing reads that again.
+    Storage._write_config_to_file = lambda _: None  # noqa: SLF001
     create_server(HOST, port, in_memory=True).start()
     tokens, strict = GoogleTokens(), StrictGcs(f"http://{HOST}:{port}")
     with start_proxy(strict.emulator, records=False) as front:

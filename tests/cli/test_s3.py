@@ -14,7 +14,8 @@ from harness.tarn import run_sql_files
 # About 27 MB that do not compress, which is four parts.
 LARGE = "SELECT i AS id, unhex(md5(i::VARCHAR)) AS a, unhex(sha256(i::VARCHAR)) AS b FROM range(500000) r(i)"
 CHECKSUM = "SELECT sum(hash(id, a, b)) FROM "
-SQL_FOLDERS = sorted(folder.name for folder in (ROOT / "tests/sql").iterdir())
+# What these three test does not depend on the store.
+SQL_FOLDERS = sorted({folder.name for folder in (ROOT / "tests/sql").iterdir()} - {"dialects", "evolution", "types"})
 
 
 @pytest.fixture

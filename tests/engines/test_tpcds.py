@@ -7,7 +7,7 @@ import pytest
 import walkthrough
 from harness import tpcds
 from harness.answers import Answers
-from harness.tarn import Tarn
+from harness.tarn import Tarn, parse_results
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +27,13 @@ def answer(tarn, number):
     return [tuple(row.values()) for row in tarn.sql(tpcds.query(number))]
 
 
-@pytest.mark.parametrize("number", tpcds.QUERIES)
-def test_query(lake, answers, number):
-    assert answers.difference(number, answer(lake, number)) is None
+@pytest.mark.parametrize("part", range(3))
+def test_queries(lake, answers, part):
+    """Many share a process, so the later ones also read what the earlier ones have cached."""
+    numbers = list(tpcds.QUERIES)[part::3]
+    results = parse_results(lake.script(*map(tpcds.query, numbers)).stdout)
+    for number, result in zip(numbers, results, strict=True):
+        assert answers.difference(number, [tuple(row.values()) for row in result]) is None, number
 
 
 def test_wrong_answers_are_noticed(lake, answers):

@@ -144,8 +144,8 @@ void SetFloatStatistics(const Leaf& leaf, std::span<const Float> values, LeafSta
 
 /// `distinct` has each of the buffer's values at least once.
 template <typename T>
-void SetStatistics(const Leaf& leaf, const LeafBuffer& buffer, std::span<const T> distinct,
-                   LeafStatistics& statistics) {
+void SetChunkStatistics(const Leaf& leaf, const LeafBuffer& buffer, std::span<const T> distinct,
+                        LeafStatistics& statistics) {
   if (leaf.storage == Storage::kFloat) {
     SetFloatStatistics(leaf, buffer.ValuesAs<float>(), statistics);
   } else if (leaf.storage == Storage::kDouble) {
@@ -179,7 +179,7 @@ void EncodeValues(const FileLayout& layout, const Leaf& leaf, const LeafBuffer& 
   std::vector<T> entries;
   RawArray<uint32_t> codes;
   if (!BuildDictionary(values, max_entries, entries, codes.Extend(values.size()))) {
-    SetStatistics(leaf, buffer, values, result.statistics);
+    SetChunkStatistics(leaf, buffer, values, result.statistics);
     writer.WriteData(Encoding::PLAIN, buffer.values.size(), [&](size_t first, size_t count, RawArray<char>& page) {
       page.Append(PlainBytes(leaf, values.subspan(first, count)));
     });
