@@ -185,7 +185,7 @@ void EncodeValues(const FileLayout& layout, const Leaf& leaf, const LeafBuffer& 
     });
     return;
   }
-  SetStatistics<T>(leaf, buffer, entries, result.statistics);
+  SetChunkStatistics<T>(leaf, buffer, entries, result.statistics);
   RawArray<char> plain;
   for (const T& entry : entries) plain.Append(PlainBytes<T>(leaf, {&entry, 1}));
   writer.WriteDictionary(plain.span(), entries.size());
