@@ -106,7 +106,7 @@ def start_entra(folder: Path) -> Iterator[dict[str, str]]:
     """A stand-in for Entra ID, with the cert.pem and key.pem in `folder`. Gives a service principal's variables."""
     tenant, now = str(uuid4()), int(time.time())
     claims = {"aud": "https://storage.azure.com", "iss": f"https://sts.windows.net/{tenant}/", "tid": tenant}
-    token = jwt.encode(claims | {"oid": tenant, "iat": now, "nbf": now - 60, "exp": now + 3600}, None, "none")
+    token = jwt.encode(claims | {"oid": tenant, "iat": now, "nbf": now - 60, "exp": now + 3600}, "", "none")
 
     def issue(call: Call, _: object) -> Reply:
         if dict(parse_qsl(call.body.decode()))["client_secret"] != OWN_TOKEN:
