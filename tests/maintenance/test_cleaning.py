@@ -140,7 +140,7 @@ def test_dropped_tables_are_purged_on_request_or_by_their_policy(tarn):
         tarn.sql(f"CREATE TABLE {name} WITH ({properties}) AS SELECT 1 AS id", f"DROP TABLE {name}")
 
     def left():
-        return {path.parent.parent.name for path in files(tarn.folder / "warehouse/main")}
+        return {folder.name for folder in (tarn.folder / "warehouse/main").iterdir()}
 
     tarn.run("clean", "--dropped")
     late = tarn.with_options("--undrop-days", "0")
@@ -150,6 +150,27 @@ def test_dropped_tables_are_purged_on_request_or_by_their_policy(tarn):
     assert left() == {"kept", "shared"}
     late.run("clean", "--dropped")
     assert left() == {"shared"}
+
+
+def test_a_view_keeps_few_files_and_none_once_it_is_dropped_for_good(tarn):
+    def replace_view(*numbers):
+        tarn.sql(*(f"CREATE OR REPLACE VIEW v AS SELECT {n} AS id" for n in numbers))
+        return sorted(tarn.folder.glob("warehouse/main/v/metadata/*"))
+
+    assert len(replace_view(1, 1, 1, 2, 2)) == 2
+    tarn.run("catalog", "backup", "early.jsonl")
+    kept = replace_view(*[1, 2] * 100)
+    assert (len(kept), len(json.loads(kept[-1].read_text())["version-log"])) == (102, 100)
+    restored = tarn.with_options("--catalog", "sqlite:restored.db")
+    assert "main.v has been cleaned away" in restored.run("catalog", "restore", "early.jsonl").stderr
+    assert restored.value("FROM v") == 2
+
+    tarn.sql("DROP VIEW v")
+    restored.sql("CREATE VIEW kept WITH ('tarn.maintenance.purge-dropped' = false) AS SELECT 1", "DROP VIEW kept")
+    tarn.with_options("--undrop-days", "0").run("maintain")
+    restored.sql("DROP VIEW v", "CALL system.maintain()", "UNDROP VIEW v", "FROM v", "DROP VIEW v")
+    restored.with_options("--undrop-days", "0").run("maintain")
+    assert [folder.name for folder in (tarn.folder / "warehouse/main").iterdir()] == ["kept"]
 
 
 @pytest.mark.parametrize(("version", "mode"), [(1, "copy-on-write"), (2, "merge-on-read"), (3, "merge-on-read")])

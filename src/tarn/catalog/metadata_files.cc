@@ -74,6 +74,23 @@ std::string MetadataFiles::WriteView(const ViewMetadata& view, const std::string
   return file;
 }
 
+std::vector<Location> MetadataFiles::OldViewFiles(const std::string& file) {
+  constexpr int64_t kKept = 100;
+  const Location current(file);
+  const int64_t version = MetadataVersion(current.name());
+  std::vector<Location> old;
+  if (version <= kKept || version % kKept != 0) return old;
+  const std::string uuid = ReadView(file)->uuid;
+  environment_.store.List(current.Parent(), [&](const Location& other) {
+    // A dropped table or view may have left its files in the same folder.
+    if (other.name().ends_with(kSuffix) && MetadataVersion(other.name()) < version - kKept &&
+        environment_.store.Read(other, kMaxMetadataBytes).contains(uuid))
+      old.push_back(other);
+    return true;
+  });
+  return old;
+}
+
 std::string MetadataFiles::Write(const MetadataPtr& table, const std::string& previous_file, PendingFiles& pending) {
   const bool gzip = property::kMetadataCodec.Is(table->properties, "gzip");
   std::string file = NextFile(table->location, table->properties, previous_file, gzip);

@@ -27,6 +27,10 @@ class MetadataFiles {
   [[nodiscard]] std::string WriteView(const ViewMetadata& view, const std::string& previous_file,
                                       PendingFiles& pending);
 
+  /// A view has no log of its metadata files, so its folder is listed, though only at each hundredth version. Returns
+  /// the view's files that came more than a hundred versions before `file`.
+  [[nodiscard]] std::vector<Location> OldViewFiles(const std::string& file);
+
   /// Names `file` in its table's version-hint.text, so that readers with no catalog find it.
   void WriteHint(const std::string& location, const std::string& file);
 

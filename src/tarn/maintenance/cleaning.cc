@@ -186,13 +186,15 @@ std::vector<TableName> PurgeDroppedTables(DatabaseCatalog& catalog, bool by_poli
   std::vector<TableName> purged;
   for (const DatabaseCatalog::Dropped& dropped : catalog.Purgeable()) {
     if (!dropped.is_half_purged) {
-      MetadataPtr table;
+      Properties properties;
       try {
-        table = catalog.files().Read(dropped.metadata_file);
+        properties = dropped.is_view ? catalog.files().ReadView(dropped.metadata_file)->properties
+                                     : catalog.files().Read(dropped.metadata_file)->properties;
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kCorrupt) throw;
       }
-      const Properties properties = table ? table->properties : Properties();
+      // A view has no history to keep, so it counts as having a retention.
+      if (dropped.is_view) properties.emplace(property::kInheritsRetention, "true");
       if (property::kCollectGarbage.Is(properties, "false") ||
           (by_policy &&
            !CleansAutomatically(PolicyOf(catalog, dropped.name.space, properties), property::kPurgeDropped)))

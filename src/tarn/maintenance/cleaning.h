@@ -33,7 +33,7 @@ std::vector<std::string> DeleteDueFiles(MaintainedTable& maintained, int64_t now
 std::vector<StoredObject> ScheduleOrphanDeletion(MaintainedTable& maintained, std::optional<int64_t> older_than_ms,
                                                  const std::optional<Location>& under, bool dry_run);
 
-/// Deletes the folders of dropped tables that can no longer be undropped, and returns the tables' names. With
+/// Deletes the folders of dropped tables and views that can no longer be undropped, and returns their names. With
 /// `by_policy`, a table is purged only if its policy asks for that or an earlier purge was interrupted. Returns early
 /// if `is_stopping` is true after a table.
 std::vector<TableName> PurgeDroppedTables(DatabaseCatalog& catalog, bool by_policy, bool dry_run,

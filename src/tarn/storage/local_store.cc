@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "tarn/base/error.h"
 #include "tarn/base/random.h"
@@ -148,6 +149,15 @@ void LocalStore::PutIfAbsent(const Location& file, std::string_view bytes) {
 
 void LocalStore::Delete(std::span<const Location> files) {
   for (const Location& file : files) LocalFiles::Current().Remove(LocalPath(file));
+}
+
+void LocalStore::DeleteEmptyFolders(const Location& folder) {
+  std::error_code harmless;
+  for (const auto& entry : std::filesystem::directory_iterator(LocalPath(folder), harmless)) {
+    if (!entry.is_symlink(harmless) && entry.is_directory(harmless))
+      DeleteEmptyFolders(Location(entry.path().native()));
+  }
+  ::rmdir(folder.path().c_str());
 }
 
 void LocalStore::List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) {

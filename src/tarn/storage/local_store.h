@@ -13,6 +13,7 @@ class LocalStore final : public ObjectStore {
   void Replace(const Location& file, std::string_view bytes) override;
   void PutIfAbsent(const Location& file, std::string_view bytes) override;
   void Delete(std::span<const Location> files) override;
+  void DeleteEmptyFolders(const Location& folder) override;
   void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override;
 };
 

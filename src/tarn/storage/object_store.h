@@ -114,6 +114,10 @@ class ObjectStore {
   /// (kForbidden) if it keeps them and they cannot be removed. `new_file` is any file that was written there lately.
   virtual void DeleteOldVersions(const Location& /*folder*/, const Location& /*new_file*/) {}
 
+  /// Removes `folder` and the folders under it that hold no file, if the store has real folders. Nothing may be writing
+  /// there.
+  virtual void DeleteEmptyFolders(const Location& /*folder*/) {}
+
   /// Visits the files at any depth under `folder`, in no order, while `visit` returns true.
   virtual void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) = 0;
 

@@ -200,10 +200,13 @@ void RemoteStore::DeleteOldVersions(const Location& folder, const Location& new_
     // Most credentials may not list versions, which matters only if there are any.
     if (client(new_file)->KeepsVersions(new_file))
       throw Error(ErrorKind::kForbidden,
-                  "the bucket keeps old versions of the files in {}, and they cannot be removed: {}", folder.uri(),
-                  error.what());
+                  "the bucket keeps old versions of the files in {}, and only a credential that may list and delete "
+                  "those can remove them: {}",
+                  folder.uri(), error.what());
   }
 }
+
+void RemoteStore::DeleteEmptyFolders(const Location& folder) { client(folder)->DeleteEmptyFolders(folder); }
 
 void RemoteStore::Replace(const Location& file, std::string_view bytes) {
   std::ignore = client(file)->Put({.file = file, .token = random_.Uuid(), .overwrites = true}, bytes);

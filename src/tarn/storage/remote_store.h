@@ -37,6 +37,7 @@ class RemoteStore final : public ObjectStore {
   void Replace(const Location& file, std::string_view bytes) override;
   void PutIfAbsent(const Location& file, std::string_view bytes) override;
   void DeleteOldVersions(const Location& folder, const Location& new_file) override;
+  void DeleteEmptyFolders(const Location& folder) override;
   void Delete(std::span<const Location> files) override;
   void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override;
 

@@ -25,6 +25,7 @@ class RoutingStore final : public ObjectStore {
   void DeleteOldVersions(const Location& folder, const Location& new_file) override {
     For(folder).DeleteOldVersions(folder, new_file);
   }
+  void DeleteEmptyFolders(const Location& folder) override { For(folder).DeleteEmptyFolders(folder); }
   void List(const Location& folder, const std::function<bool(const StoredObject&)>& visit) override {
     For(folder).List(folder, visit);
   }

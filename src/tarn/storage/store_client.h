@@ -65,6 +65,8 @@ class StoreClient {
   virtual void Delete(std::span<const Location> files) const = 0;
   [[nodiscard]] virtual Page List(const Location& folder, const std::string& page) const = 0;
 
+  /// See ObjectStore::DeleteEmptyFolders.
+  virtual void DeleteEmptyFolders(const Location& /*folder*/) const {}
   /// Deletes all that a bucket with versioning keeps of the replaced and deleted files under `folder`.
   virtual void DeleteOldVersions(const Location& folder) const = 0;
   /// Whether the bucket that holds `file` may keep old versions.

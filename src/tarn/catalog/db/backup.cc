@@ -98,14 +98,14 @@ size_t Restore(DatabasePool& catalog, std::istream& in, RestoredTokens tokens) {
 
 std::vector<std::string> RepointToLatestMetadata(DatabasePool& catalog, ObjectStore& store) {
   std::vector<std::string> names;
-  const auto tables =
-      catalog.Take()->Run("SELECT id, namespace, name, uuid, metadata_file FROM tables WHERE is_view = 0");
+  const auto tables = catalog.Take()->Run("SELECT id, namespace, name, uuid, metadata_file, is_view FROM tables");
   for (const Database::Row& row : tables) {
     const Location file(row[4]);
     try {
       if (store.Exists(file)) continue;
       const std::string latest = FindMetadataFile(store, file.Parent().Parent()).uri();
-      if (MetadataFiles({.store = store}).Read(latest)->uuid != row[3]) continue;
+      MetadataFiles files({.store = store});
+      if ((row[5] == "1" ? files.ReadView(latest)->uuid : files.Read(latest)->uuid) != row[3]) continue;
       catalog.Take()->Run("UPDATE tables SET metadata_file = $2 WHERE id = $1", row[0], latest);
       names.push_back(TableName{rows::FromKey(row[1]), row[2]}.ToString());
     } catch (const Error&) {

@@ -25,8 +25,8 @@ enum class RestoredTokens : uint8_t { kNone, kAll };
 /// Restores all of a backup or none. Throws Error if it is damaged, or if the catalog has tables.
 size_t Restore(DatabasePool& catalog, std::istream& in, RestoredTokens tokens = RestoredTokens::kNone);
 
-/// For use after a restore: points each table whose recorded metadata file has since been deleted at its latest
-/// metadata file. Returns the names of those tables.
+/// For use after a restore: points each table or view whose recorded metadata file has since been deleted at its latest
+/// metadata file. Returns their names.
 std::vector<std::string> RepointToLatestMetadata(DatabasePool& catalog, ObjectStore& store);
 
 }  // namespace tarn

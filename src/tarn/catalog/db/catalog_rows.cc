@@ -207,11 +207,14 @@ class Writer {
     database_.Run("DELETE FROM grants WHERE object = $1", id);
   }
 
-  /// Views and namespaces have no files for maintenance to purge, so each drop clears away the old ones.
+  /// Namespaces, and views with no folder of their own, have no files for maintenance to purge, so each drop clears
+  /// away the old ones.
   void ForgetExpiredDrops() {
     const int64_t before_ms = moment_.now_ms - moment_.undrop_ms;
     for (const std::string& id :
-         database_.Column("SELECT id FROM dropped_tables WHERE is_view = 1 AND dropped_at_ms <= $1", before_ms))
+         database_.Column("SELECT id FROM dropped_tables WHERE is_view = 1 AND dropped_at_ms <= $1 AND NOT EXISTS "
+                          "(SELECT 1 FROM locations WHERE owner = id AND adopted = 0)",
+                          before_ms))
       Forget(database_, id);
     for (const std::string& id :
          database_.Column("SELECT id FROM dropped_namespaces WHERE dropped_at_ms <= $1", before_ms))

@@ -90,9 +90,7 @@ std::string DatabaseCatalog::DeleteRefusal(const std::string& id) {
 }
 
 size_t DatabaseCatalog::TakeOverFiles() {
-  const auto folders = pool_->Take()->Column(
-      "SELECT location FROM locations WHERE adopted = 0 AND owner NOT IN (SELECT id FROM tables WHERE is_view = 1 "
-      "UNION ALL SELECT id FROM dropped_tables WHERE is_view = 1)");
+  const auto folders = pool_->Take()->Column("SELECT location FROM locations WHERE adopted = 0");
   ParallelFor(folders.size(), kRemoteCalls, [&](size_t i) { ownership_.Take(Location(folders[i])); });
   return folders.size();
 }
@@ -136,10 +134,11 @@ DatabaseCatalog::Versions DatabaseCatalog::Apply(std::span<const CatalogChange> 
     }
   }
   for (const Version& version : versions) {
-    if (!version.table || version.registered) continue;
-    if (options_.location_policy) files_.Forget(version.base_file);
+    if (version.registered) continue;
     if (version.new_folder && !version.adopts_folder) IfPossible([&] { ownership_.Mark(*version.new_folder); });
     IfPossible([&] { DeleteOldMetadata(version); });
+    if (!version.table) continue;
+    if (options_.location_policy) files_.Forget(version.base_file);
     const std::scoped_lock lock(hints_mutex_);
     stale_hints_[version.id] = version.table->location;
   }
@@ -265,6 +264,7 @@ Version DatabaseCatalog::Write(const PutView& change, PendingFiles& pending) {
   Version version{
       .name = change.view, .kind = Relation::kView, .base_file = change.base_file, .uuid = change.metadata->uuid};
   std::string old_location;
+  bool is_unchanged = false;
   version.redefines_view = true;
   // The same commit may rename the view, so it is found by its file.
   if (!change.base_file.empty()) {
@@ -274,11 +274,13 @@ Version DatabaseCatalog::Write(const PutView& change, PendingFiles& pending) {
     version.id = ids[0];
     const ViewPtr base = files_.ReadView(change.base_file);
     old_location = base->location;
+    is_unchanged = SerializeViewMetadata(*base) == SerializeViewMetadata(*change.metadata);
     version.redefines_view = DefinitionDigest(base->version()) != DefinitionDigest(change.metadata->version());
   }
   const std::vector<Location> folders = Admit(version, change.metadata->location, old_location);
   if (options_.location_policy) LocationPolicy::CheckProperties(change.metadata->properties, folders);
-  version.file = files_.WriteView(*change.metadata, change.base_file, pending);
+  // Tools such as dbt replace every view in each run.
+  version.file = is_unchanged ? change.base_file : files_.WriteView(*change.metadata, change.base_file, pending);
   return version;
 }
 
@@ -312,8 +314,9 @@ Version DatabaseCatalog::Adopt(const RegisterTable& change) {
 }
 
 void DatabaseCatalog::DeleteOldMetadata(const Version& version) {
-  if (!version.base_table) return;
-  std::vector<Location> files = MetadataFilesToDelete(*version.base_table, *version.table);
+  std::vector<Location> files;
+  if (version.base_table) files = MetadataFilesToDelete(*version.base_table, *version.table);
+  if (version.kind == Relation::kView && version.file != version.base_file) files = files_.OldViewFiles(version.file);
   if (files.empty()) return;
   const std::vector<Location> folders = rows::Folders(*pool_->Take(), version.id, /*own=*/true);
   std::erase_if(files, [&](const Location& file) {
@@ -346,11 +349,10 @@ void DatabaseCatalog::WriteHint(const std::string& id, const std::string& locati
 std::vector<DatabaseCatalog::Dropped> DatabaseCatalog::Purgeable() {
   std::vector<Dropped> found;
   for (const Database::Row& row : pool_->TakeForReading()->Run(
-           "SELECT id, namespace, name, metadata_file, purging FROM dropped_tables WHERE (purging = 1 OR dropped_at_ms "
-           "<= $1) AND is_view = 0 "
-           "AND id IN (SELECT owner FROM locations WHERE adopted = 0) ORDER BY namespace, name",
+           "SELECT id, namespace, name, metadata_file, purging, is_view FROM dropped_tables WHERE (purging = 1 OR "
+           "dropped_at_ms <= $1) AND id IN (SELECT owner FROM locations WHERE adopted = 0) ORDER BY namespace, name",
            Now().now_ms - Now().undrop_ms))
-    found.push_back({row[0], {rows::FromKey(row[1]), row[2]}, row[3], row[4] == "1"});
+    found.push_back({row[0], {rows::FromKey(row[1]), row[2]}, row[3], row[4] == "1", row[5] == "1"});
   return found;
 }
 
@@ -370,8 +372,9 @@ void DatabaseCatalog::Purge(const std::string& id) {
     const auto is_adopted_part = [&](const Location& other) {
       return folder.Contains(other) && !std::ranges::contains(folders, other);
     };
-    if (std::ranges::none_of(all, is_adopted_part) && ownership_.DeleteRefusal(folder).empty())
-      environment_.store.DeleteAll(folder);
+    if (std::ranges::any_of(all, is_adopted_part) || !ownership_.DeleteRefusal(folder).empty()) continue;
+    environment_.store.DeleteAll(folder);
+    environment_.store.DeleteEmptyFolders(folder);
   }
   writes_.Run([&](Database& database) { rows::Forget(database, id); });
 }

@@ -72,9 +72,10 @@ class DatabaseCatalog final : public Catalog {
     TableName name;
     std::string metadata_file;
     bool is_half_purged = false;
+    bool is_view = false;
   };
 
-  /// Returns the dropped tables that own a folder and can no longer be undropped.
+  /// Returns the dropped tables and views that own a folder and can no longer be undropped.
   [[nodiscard]] std::vector<Dropped> Purgeable();
   void PurgeDropped(const std::string& id);
 

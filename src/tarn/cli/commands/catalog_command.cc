@@ -32,7 +32,7 @@ size_t TakeOverFiles(const Settings& settings) {
 
 void RunTakeOver(const Settings& settings) {
   const WarehouseLock use(settings.catalog, settings.WarehouseOrDefault(), settings.ThreadCount());
-  std::println(stderr, "Took over the files of {} tables", TakeOverFiles(settings));
+  std::println(stderr, "Took over the files of {} tables and views", TakeOverFiles(settings));
 }
 
 void RunRestore(const Settings& settings, const Location& file, RestoredTokens tokens) {

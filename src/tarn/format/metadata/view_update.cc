@@ -11,6 +11,7 @@ namespace tarn {
 namespace {
 
 constexpr NumberProperty kVersionsKept{"version.history.num-entries", 10, 1};
+constexpr int64_t kLeastLogEntries = 100;
 constexpr ChoiceProperty kMayDropDialect{"replace.drop-dialect.allowed", "false|true"};
 
 std::set<std::string> Dialects(const ViewVersion& version) {
@@ -101,6 +102,10 @@ class ViewApplier {
     std::erase_if(view_.version_log, [&](const auto& entry) {
       return !std::ranges::contains(view_.versions, entry.second, &ViewVersion::id);
     });
+    // Going back and forth between two versions adds none, but lengthens the log.
+    const int64_t logged = std::max(kLeastLogEntries, kVersionsKept.Get(view_.properties));
+    view_.version_log.erase(view_.version_log.begin(),
+                            view_.version_log.end() - std::min(logged, std::ssize(view_.version_log)));
     std::erase_if(view_.schemas, [&](const Schema& known) {
       return !std::ranges::contains(view_.versions, known.id, &ViewVersion::schema_id);
     });

@@ -1,5 +1,6 @@
 #include "tarn/storage/azure/azure_client.h"
 
+#include <algorithm>
 #include <azure/storage/blobs/blob_container_client.hpp>
 #include <azure/storage/blobs/block_blob_client.hpp>
 #include <azure/storage/common/storage_exception.hpp>
@@ -84,6 +85,25 @@ class AzureClient final : public StoreClient {
                              std::chrono::floor<std::chrono::milliseconds>(modified.time_since_epoch()).count()});
     }
     return found;
+  }
+
+  // Only an account with a hierarchical namespace has folders, and it refuses to delete one that is not empty.
+  void DeleteEmptyFolders(const Location& folder) const override {
+    std::vector<Location> folders = {folder};
+    std::string page;
+    do {
+      for (const auto& blob : ListPage(folder, blobs::Models::ListBlobsIncludeFlags::Metadata, page)) {
+        if (IsDirectory(blob.Details.Metadata)) folders.push_back(Named(folder, blob));
+      }
+    } while (!page.empty());
+    std::ranges::sort(folders, std::greater(), &Location::uri);
+    for (const Location& each : folders) {
+      try {
+        if (IsDirectory(PropertiesOf(each).Metadata)) Delete({&each, 1});
+      } catch (const StoreError&) {
+        continue;  // A folder that stays does no harm.
+      }
+    }
   }
 
   void DeleteOldVersions(const Location& folder) const override {
