@@ -21,7 +21,7 @@ from azure.storage.blob._shared_access_signature import BlobSharedAccessSignatur
 
 from harness.paths import ROOT, installed
 from harness.proxy import Call, Reply, start_proxy
-from harness.servers import HOST, free_port, running
+from harness.servers import HOST, free_port, make_certificate, running
 from harness.tarn import Tarn
 
 ACCOUNT = "tarntest"
@@ -75,8 +75,8 @@ class Azure:
     def uri(self, bucket: str) -> str:
         return f"abfss://{bucket}@{ACCOUNT}.dfs.core.windows.net"
 
-    def put(self, bucket: str, key: str, content: bytes) -> None:
-        self._container(bucket).upload_blob(key, content)
+    def put(self, bucket: str, key: str, content: bytes, **metadata: str) -> None:
+        self._container(bucket).upload_blob(key, content, metadata=metadata)
 
     def keys(self, bucket: str) -> list[str]:
         return list(self._container(bucket).list_blob_names())
@@ -102,21 +102,35 @@ def start_azurite(folder: Path, *, takes_tokens: bool = False) -> Iterator[Azure
 
 
 @contextmanager
-def start_entra(folder: Path) -> Iterator[dict[str, str]]:
-    """A stand-in for Entra ID, with the cert.pem and key.pem in `folder`. Gives a service principal's variables."""
+def start_entra(folder: Path) -> Iterator[dict[str, dict[str, str]]]:
+    """Stand-ins for Entra ID, a managed identity and `az`, with the cert.pem and key.pem in `folder`.
+
+    Gives the variables for each way to sign in. They confine the SDK to that way.
+    """
     tenant, now = str(uuid4()), int(time.time())
     claims = {"aud": "https://storage.azure.com", "iss": f"https://sts.windows.net/{tenant}/", "tid": tenant}
     token = jwt.encode(claims | {"oid": tenant, "iat": now, "nbf": now - 60, "exp": now + 3600}, "", "none")
+    (folder / "az").write_text(f"#!/bin/sh\necho '{json.dumps({'accessToken': token, 'expires_on': now + 3600})}'\n")
+    (folder / "az").chmod(0o700)
 
     def issue(call: Call, _: object) -> Reply:
-        if dict(parse_qsl(call.body.decode()))["client_secret"] != OWN_TOKEN:
+        secret = header_of(call, "x-identity-header") or dict(parse_qsl(call.body.decode()))["client_secret"]
+        if secret != OWN_TOKEN:
             return Reply(401)
         return Reply(200, json.dumps({"access_token": token, "expires_in": 3600}).encode())
 
     with start_proxy(f"http://{HOST}", certificate=folder) as entra:
         entra.rule = issue
         principal = {"AZURE_TENANT_ID": tenant, "AZURE_CLIENT_ID": "tarn", "AZURE_CLIENT_SECRET": OWN_TOKEN}
-        yield principal | {"AZURE_AUTHORITY_HOST": entra.url, "SSL_CERT_FILE": str(folder / "cert.pem")}
+        ways = {
+            "Environment": principal | {"AZURE_AUTHORITY_HOST": entra.url},
+            "ManagedIdentity": {"IDENTITY_ENDPOINT": f"{entra.url}/msi/token", "IDENTITY_HEADER": OWN_TOKEN},
+            "AzureCli": {"PATH": str(folder)},
+        }
+        yield {
+            way: variables | {"AZURE_TOKEN_CREDENTIALS": f"{way}Credential", "SSL_CERT_FILE": str(folder / "cert.pem")}
+            for way, variables in ways.items()
+        }
 
 
 def with_directories(call: Call, forward: Callable[[], Reply]) -> Reply:
@@ -167,12 +181,16 @@ class Gcs:
         own = {"gcs.oauth2.token": OWN_TOKEN, "gcs.oauth2.token-expires-at": str(int(expires.timestamp() * 1000))}
         return {"gcs.service.host": self.endpoint} | (vended or own)
 
-    def credentials_file(self, folder: Path) -> Path:
-        """Application Default Credentials that get their tokens from the emulator."""
-        user = dict.fromkeys(("client_id", "client_secret", "refresh_token"), "tarn")
+    def credentials(self, folder: Path, kind: str = "authorized_user") -> dict[str, str]:
+        """The variable for Application Default Credentials that get their tokens from the emulator."""
+        fields = dict.fromkeys(("client_id", "client_secret", "refresh_token"), "tarn")
+        if kind == "service_account":
+            make_certificate(folder)
+            key = (folder / "key.pem").read_text()
+            fields = {"client_email": "tarn@example.com", "private_key_id": "1", "private_key": key}
         file = folder / "google.json"
-        file.write_text(json.dumps({"type": "authorized_user", "token_uri": f"{self.endpoint}/token", **user}))
-        return file
+        file.write_text(json.dumps({"type": kind, "token_uri": f"{self.endpoint}/token", **fields}))
+        return {"GOOGLE_APPLICATION_CREDENTIALS": str(file)}
 
     def new_bucket(self, prefix: str = "b") -> str:
         """One whose name starts with "private" needs a token."""

@@ -129,15 +129,15 @@ class GoogleTokens:
         }
 
         def holds(term: str) -> bool:
-            found = re.fullmatch(r'(!?)(.*)\.(starts|ends)With\((".*")\)', term)
+            found = re.fullmatch(r'(.*)\.startsWith\((".*")\)', term)
             assert found, term
-            return bool(getattr(facts[found[2]], f"{found[3]}with")(json.loads(found[4]))) != bool(found[1])
+            return bool(facts[found[1]].startswith(json.loads(found[2])))
 
         alternatives = rule["availabilityCondition"]["expression"].split(" || ")
         return (
             rule["availableResource"] == f"//storage.googleapis.com/{resource}"
             and (call.method == "GET" or rule["availablePermissions"] == ["inRole:roles/storage.objectUser"])
-            and any(all(map(holds, terms.split(" && "))) for terms in alternatives)
+            and any(map(holds, alternatives))
         )
 
 

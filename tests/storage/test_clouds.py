@@ -5,7 +5,7 @@ import subprocess
 import threading
 from collections import Counter
 from dataclasses import replace
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pyarrow as pa
 import pytest
@@ -19,8 +19,10 @@ from harness.clouds import (
     ACCOUNT,
     ACCOUNT_KEY,
     OWN_TOKEN,
+    Gcs,
     account_sas,
     header_of,
+    query_of,
     start_azurite,
     start_entra,
     with_directories,
@@ -212,17 +214,75 @@ def test_azure_needs_an_account_and_a_credential(tmp_path):
     assert "az login" in error_of(unusable, "FROM 'az://container/a.parquet'")
 
 
-def test_a_service_principal_signs_in_to_azure_and_signs_for_the_server_s_sql(tmp_path, monkeypatch):
+def test_each_way_signs_in_to_azure_and_a_principal_signs_for_the_server_s_sql(tmp_path, monkeypatch):
     make_certificate(tmp_path)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "cert.pem"))
-    with start_azurite(tmp_path, takes_tokens=True) as azure, start_entra(tmp_path) as principal:
-        variables = principal | {"AZURE_STORAGE_CONNECTION_STRING": f"BlobEndpoint={azure.endpoint}/{ACCOUNT}"}
+    with start_azurite(tmp_path, takes_tokens=True) as azure, start_entra(tmp_path) as ways:
+        account = {"AZURE_STORAGE_CONNECTION_STRING": f"BlobEndpoint={azure.endpoint}/{ACCOUNT}"}
+        variables = account | ways["Environment"]
         tarn = replace(azure.tarn(tmp_path, azure.new_bucket()), variables=variables)
         tarn.sql("CREATE TABLE t AS SELECT 1 AS id")
+        assert [replace(tarn, variables=account | way).value("FROM t") for way in ways.values()] == [1, 1, 1]
         assert "no credential" in error_of(replace(tarn, variables=variables | {"AZURE_CLIENT_SECRET": "x"}), "FROM t")
         with serve(tarn, "--auth") as server, connect(server) as connection:
             rows(connection, "INSERT INTO t VALUES (2)")
             assert value(connection, "SELECT sum(id)::INT FROM t") == 3
+
+
+@pytest.mark.parametrize("kind", ["gcs"])
+@pytest.mark.parametrize("credential", ["authorized_user", "service_account"])
+def test_an_upload_to_google_outlasts_its_token(credential, cloud, direct, proxy, tmp_path):
+    def expire(call, forward):
+        return Reply(401) if call.method == "PUT" and header_of(call, "authorization") else forward()
+
+    proxy.rule = expire
+    variables = cloud.variables | direct.credentials(tmp_path, credential)
+    run_contract("*Large*", cloud.uri(direct.new_bucket("private")), variables)
+    assert any(call.method == "PUT" for call in proxy.calls)
+
+
+@pytest.mark.parametrize("kind", ["azure"])
+def test_a_purge_removes_the_folders_of_a_hierarchical_namespace(tarn, direct, bucket):
+    tarn.sql("CREATE TABLE t AS SELECT 1 AS id")
+    for folder in ("lake/main", "lake/main/t", "lake/main/t/data", "lake/main/t/data/a", "lake/main/t2"):
+        direct.put(bucket, folder, b"", hdi_isfolder="true")
+    assert tarn.value("FROM t") == 1
+    tarn.sql("DROP TABLE t PURGE")
+    assert direct.keys(bucket) == ["lake/main", "lake/main/t2"]
+
+
+@ON_BOTH
+def test_forget_removes_old_versions(kind, tarn, direct, proxy, bucket):
+    old, removed = set(), set()
+
+    def listing():
+        versions = [(name, "1") for name in old] + [(name, "2") for name in direct.keys(bucket)]
+        if kind == "gcs":
+            ended = {"1": {"timeDeleted": "2026-01-01T00:00:00Z"}, "2": {}}
+            return json.dumps({"items": [{"name": name, "generation": n} | ended[n] for name, n in versions]})
+        current = {"1": "", "2": "<IsCurrentVersion>true</IsCurrentVersion>"}
+        blobs = "".join(
+            f"<Blob><Name>{name}</Name><VersionId>{n}</VersionId>{current[n]}</Blob>" for name, n in versions
+        )
+        return f"<EnumerationResults><Blobs>{blobs}</Blobs></EnumerationResults>"
+
+    def keep_versions(call, forward):
+        query, name = query_of(call), "lake/" + unquote(urlsplit(call.path).path).partition("/lake/")[2]
+        if query.get("include") == "versions" or query.get("versions") == "true":
+            return Reply(200, listing().encode())
+        if version := query.get("versionid") or query.get("generation"):
+            removed.add((name, version))
+            return Reply({"azure": 202, "gcs": 204}[kind])
+        if call.method == "DELETE":
+            old.add(name)
+        return forward()
+
+    proxy.rule = keep_versions
+    assert (
+        tarn.value("CREATE TABLE t AS FROM range(3); CALL system.forget('t', 'range = 1'); SELECT count(*) FROM t") == 2
+    )
+    assert any(name.endswith(".parquet") for name in old)
+    assert removed == {(name, "1") for name in old}
 
 
 @pytest.fixture
@@ -232,7 +292,7 @@ def vending(kind, cloud, direct, proxy, tmp_path):
     options, credentials = [], {}
     if kind == "gcs":
         cloud, options = direct, ["--sts-endpoint", direct.endpoint]
-        credentials = {"GOOGLE_APPLICATION_CREDENTIALS": str(direct.credentials_file(tmp_path))}
+        credentials = direct.credentials(tmp_path, "service_account")
     bucket = direct.new_bucket("private")
     tarn = cloud.tarn(tmp_path, bucket)
     tarn = replace(tarn, variables=tarn.variables | credentials)
@@ -292,9 +352,66 @@ def test_a_vended_credential_reaches_one_table(kind, vending, tmp_path):
     with connect(vending) as connection:
         rows(connection, "CREATE TABLE u AS FROM t")
         assert value(connection, "SELECT sum(id)::INT FROM u") == 13
+    # This deletes metadata files too.
+    assert vending.client(tarn).value("CALL system.forget('t', 'id = 5'); SELECT sum(id)::INT FROM t") == 8
     explained = vending.client(tarn).run("access", "explain", "reader", "main.t").stdout
     assert "storage: other tables" in explained
     assert "FAULT" not in explained
+
+
+@ON_BOTH
+def test_a_writer_cannot_alter_a_table_by_overwriting_its_metadata_file(vending, tmp_path):
+    vending, cloud, bucket = vending
+    loaded = vending.user("writer", ("MODIFY", "main.t")).call("GET", TABLE)
+    files = load_file_io(cloud.properties(loaded["config"]), cloud.uri(bucket))
+
+    def put(uri, **changes):
+        with files.new_output(uri).create(overwrite=True) as file:
+            file.write(json.dumps(loaded["metadata"] | changes).encode())
+
+    put(loaded["metadata-location"], properties={"altered": "true"})
+    tarn = cloud.tarn(tmp_path, bucket)
+    tarn = replace(tarn, variables=tarn.variables | (cloud.credentials(tmp_path) if isinstance(cloud, Gcs) else {}))
+    assert "has been changed since the catalog wrote it" in error_of(tarn, "FROM t")
+    assert "has been changed" in tarn.attempt("backup", "backup").stderr
+
+    # Spark's rewrite_table_path changes such a file too, and gives it the same name in another folder.
+    copy = loaded["metadata-location"].replace("/metadata/", "/copy/")
+    put(copy, properties={"copied": "true"})
+    assert tarn.value(f"FROM iceberg_scan('{copy}')") == 1
+
+
+@ON_BOTH
+@pytest.mark.parametrize("place", ["config", "storage-credentials"])
+def test_another_catalog_s_credential_is_used_and_renewed(kind, place, vending, tmp_path):
+    """The catalog is Tarn's, with only the names that Iceberg Java defines. Its first credential has expired."""
+    vending, *_ = vending
+    names = {
+        "azure": [f"adls.{name}.{ACCOUNT}" for name in ("sas-token", "sas-token-expires-at-ms", "connection-string")],
+        "gcs": ["gcs.oauth2.token", "gcs.oauth2.token-expires-at", "gcs.service.host"],
+    }[kind]
+    loads = []
+
+    def plain(call, forward):
+        call.headers = {"Authorization": header_of(call, "authorization")}
+        reply = forward()
+        if not call.path.partition("?")[0].endswith("/tables/t"):
+            return reply
+        loaded = json.loads(reply.body)
+        config = {name: loaded["config"][name] for name in names}
+        config |= {} if loads else {names[0]: "sig=expired", names[1]: "1"}
+        loads.append(call)
+        vended = {
+            "config": config,
+            "storage-credentials": [{"prefix": loaded["metadata"]["location"], "config": config}],
+        }
+        kept = {name: loaded[name] for name in ("metadata", "metadata-location")}
+        return Reply(200, json.dumps(kept | {place: vended[place]}).encode())
+
+    with start_proxy(vending.url) as other:
+        other.rule = plain
+        assert replace(vending, url=other.url).client(Tarn(tmp_path / "client")).value("FROM t") == 1
+    assert len(loads) == 2
 
 
 @pytest.mark.parametrize("kind", ["azure"])

@@ -11,7 +11,6 @@
 #include "tarn/base/threads/parallel.h"
 #include "tarn/catalog/db/backup.h"
 #include "tarn/catalog/db/lease.h"
-#include "tarn/format/metadata/metadata_json.h"
 #include "tarn/maintenance/reachability.h"
 
 namespace tarn {
@@ -127,8 +126,8 @@ class LakeBackup {
 
   Needs NeedsOf(const LakeEntry& entry, bool confines) {
     if (entry.is_view) return {{Location(entry.metadata_file)}, [](const Location&) { return false; }};
-    TableMetadata metadata =
-        ParseTableMetadata(catalog_.environment().store.Read(Location(entry.metadata_file), kMaxMetadataBytes));
+    // The catalog's cache would hide damage to the file.
+    TableMetadata metadata = *MetadataFiles(catalog_.environment()).Read(entry.metadata_file);
     metadata.metadata_log.clear();
     Table table(caches_, entry.name.ToString(), std::make_shared<const TableMetadata>(std::move(metadata)));
     // Otherwise a writer could name another's file in a manifest, and have a restore hand it over.

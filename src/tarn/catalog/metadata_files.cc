@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/compression.h"
+#include "tarn/base/digest.h"
 #include "tarn/base/error.h"
 #include "tarn/base/text.h"
 #include "tarn/format/metadata/metadata_json.h"
@@ -35,6 +36,48 @@ std::string ReadHint(ObjectStore& store, const Location& folder) {
   }
 }
 
+// In Azure and Google Cloud, a credential that may write a table's files may also overwrite its metadata files, and so
+// alter the table without the right to. There, the UUID in such a file's name is made from a checksum of the file. The
+// catalog holds the name, so a changed file is noticed.
+bool NeedsChecksum(const Location& folder) { return folder.scheme() == kAzureScheme || folder.scheme() == kGcsScheme; }
+
+constexpr size_t kSaltDigits = 6;
+
+/// A UUID of version 8, which RFC 9562 leaves to programs. It has the digits of `salt`, four of a checksum of `folder`,
+/// and twenty of a checksum of `bytes`.
+std::string ChecksumUuid(const Location& folder, const std::string& salt, std::string_view bytes) {
+  const std::string place = Sha256(salt + folder.uri());
+  const std::string sum = Sha256(salt + Sha256(bytes));
+  return Format("{}{:.2}-{:.2}{:.2}-8{:.3}-8{:.3}-{:.12}", salt, place, place.substr(2), sum, sum.substr(2),
+                sum.substr(5), sum.substr(8));
+}
+
+/// Tools that copy a table rewrite the paths in its metadata files and keep their names, so a checksum holds only in
+/// the folder that it was made for.
+void VerifyChecksum(const Location& file, std::string_view bytes) {
+  constexpr size_t kPlaceEnd = 11;
+  constexpr size_t kVersionAt = 14;
+  const std::string_view stem = StemOf(file.name());
+  const std::string uuid(stem.substr(stem.find('-') + 1));
+  if (!NeedsChecksum(file) || uuid.size() <= kVersionAt || uuid[kVersionAt] != '8') return;
+  const std::string expected = ChecksumUuid(file.Parent(), uuid.substr(0, kSaltDigits), bytes);
+  if (uuid != expected && uuid.starts_with(expected.substr(0, kPlaceEnd)))
+    throw Error(ErrorKind::kCorrupt, "it has been changed since the catalog wrote it");
+}
+
+std::string MetadataFolder(const std::string& location, const Properties& properties) {
+  const auto chosen = properties.find("write.metadata.path");
+  if (chosen == properties.end() || !Location(location).Contains(Location(chosen->second)))
+    return (Location(location) / "metadata").uri();
+  return chosen->second.substr(0, chosen->second.find_last_not_of('/') + 1);
+}
+
+std::string NextMetadataFile(const std::string& folder, const std::string& previous_file, const std::string& uuid,
+                             bool gzip) {
+  const int64_t version = previous_file.empty() ? 0 : MetadataVersion(Location(previous_file).name()) + 1;
+  return Format("{}/{:05}-{}{}{}", folder, version, uuid, gzip ? ".gz" : "", kSuffix);
+}
+
 }  // namespace
 
 int64_t MetadataVersion(std::string_view name) {
@@ -46,19 +89,12 @@ MetadataPtr MetadataFiles::Read(const std::string& file) {
   if (MetadataPtr cached = cache_.Find(file)) return cached;
   const std::string bytes = environment_.store.Read(Location(file), kMaxMetadataBytes);
   auto table = WithContext([&] { return "cannot read " + file; },
-                           [&] { return std::make_shared<const TableMetadata>(ParseTableMetadata(bytes)); });
+                           [&] {
+                             VerifyChecksum(Location(file), bytes);
+                             return std::make_shared<const TableMetadata>(ParseTableMetadata(bytes));
+                           });
   cache_.Insert(file, table, bytes.size() * kParsedFactor);
   return table;
-}
-
-std::string MetadataFiles::NextFile(const std::string& location, const Properties& properties,
-                                    const std::string& previous_file, bool gzip) const {
-  std::string folder = (Location(location) / "metadata").uri();
-  if (const auto chosen = properties.find("write.metadata.path");
-      chosen != properties.end() && Location(location).Contains(Location(chosen->second)))
-    folder = chosen->second.substr(0, chosen->second.find_last_not_of('/') + 1);
-  const int64_t version = previous_file.empty() ? 0 : MetadataVersion(Location(previous_file).name()) + 1;
-  return Format("{}/{:05}-{}{}{}", folder, version, environment_.random.Uuid(), gzip ? ".gz" : "", kSuffix);
 }
 
 ViewPtr MetadataFiles::ReadView(const std::string& file) {
@@ -69,7 +105,8 @@ ViewPtr MetadataFiles::ReadView(const std::string& file) {
 
 std::string MetadataFiles::WriteView(const ViewMetadata& view, const std::string& previous_file,
                                      PendingFiles& pending) {
-  std::string file = NextFile(view.location, view.properties, previous_file, /*gzip=*/false);
+  std::string file = NextMetadataFile(MetadataFolder(view.location, view.properties), previous_file,
+                                      environment_.random.Uuid(), /*gzip=*/false);
   pending.Put(Location(file), SerializeViewMetadata(view));
   return file;
 }
@@ -93,13 +130,19 @@ std::vector<Location> MetadataFiles::OldViewFiles(const std::string& file) {
 
 std::string MetadataFiles::Write(const MetadataPtr& table, const std::string& previous_file, PendingFiles& pending) {
   const bool gzip = property::kMetadataCodec.Is(table->properties, "gzip");
-  std::string file = NextFile(table->location, table->properties, previous_file, gzip);
   const std::string json = SerializeTableMetadata(*table);
   if (json.size() > kMaxMetadataBytes) {
-    throw Error(ErrorKind::kInvalidInput, "{} would be larger than the limit of {} MiB; expire old snapshots", file,
+    throw Error(ErrorKind::kInvalidInput,
+                "its metadata file would be larger than the limit of {} MiB; expire old snapshots",
                 kMaxMetadataBytes >> 20);
   }
-  pending.Put(Location(file), gzip ? Deflate(Compression::kGzip, json) : json);
+  const std::string bytes = gzip ? Deflate(Compression::kGzip, json) : json;
+  const std::string folder = MetadataFolder(table->location, table->properties);
+  std::string uuid = environment_.random.Uuid();
+  if (const Location place(folder); NeedsChecksum(place))
+    uuid = ChecksumUuid(place, uuid.substr(0, kSaltDigits), bytes);
+  std::string file = NextMetadataFile(folder, previous_file, uuid, gzip);
+  pending.Put(Location(file), bytes);
   cache_.Insert(file, table, json.size() * kParsedFactor);
   return file;
 }

@@ -37,9 +37,6 @@ class MetadataFiles {
  private:
   static constexpr size_t kCacheBytes = 32 << 20;
 
-  [[nodiscard]] std::string NextFile(const std::string& location, const Properties& properties,
-                                     const std::string& previous_file, bool gzip) const;
-
   Environment environment_;
   LruCache<TableMetadata> cache_{kCacheBytes};
 };

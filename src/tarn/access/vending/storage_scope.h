@@ -58,7 +58,8 @@ struct StorageScope {
   [[nodiscard]] std::optional<std::string> Policy(std::string_view partition, bool with_kms) const;
 };
 
-/// Clients may not write a file whose name contains this: only the catalog writes a table's metadata files.
+/// On local disk and in S3, clients may not write a file whose name contains this: only the catalog writes a table's
+/// metadata files.
 inline constexpr std::string_view kMetadataSuffix = ".metadata.json";
 
 }  // namespace tarn

@@ -44,9 +44,7 @@ std::string AccessBoundary(const StorageScope& scope) {
     allow("objectViewer",
           Format(R"({} || api.getAttribute("storage.googleapis.com/objectListPrefix", "").startsWith({}))", inside,
                  Json(prefix).dump()));
-    if (scope.MayWrite(folder))
-      allow("objectUser", Format(R"({0} && !resource.name.endsWith("{1}") && !resource.name.endsWith("{1}.gz"))",
-                                 inside, kMetadataSuffix));
+    if (scope.MayWrite(folder)) allow("objectUser", inside);
   }
   if (rules.size() > kMaxRules)
     throw Error(ErrorKind::kUnsupported,
@@ -164,7 +162,7 @@ StoreToken TokenVendor::SignFile(const StorageScope& scope, const Location& file
                 "the server's SQL cannot list {}, since the account cannot limit a SAS to a folder; run this with tarn "
                 "sql, and a credential of your own",
                 file.uri());
-  return SignInAzure(file, /*is_folder=*/false, scope.MayWrite(*folder) && !file.name().contains(kMetadataSuffix));
+  return SignInAzure(file, /*is_folder=*/false, scope.MayWrite(*folder));
 }
 
 }  // namespace tarn

@@ -1,6 +1,7 @@
 #include "tarn/storage/gcs/gcs_account.h"
 
 #include <google/cloud/credentials.h>
+#include <google/cloud/internal/oauth2_service_account_credentials.h>
 #include <google/cloud/internal/unified_rest_credentials.h>
 
 #include "tarn/base/error.h"
@@ -25,9 +26,12 @@ google::cloud::Options GcsOptions() {
 }
 
 // The SDK's public way to get a token is a library of its own, which conda does not have, and is a call to this.
+// By default a service account would sign a token of its own, which the SDK's storage client never uses, since Cloud
+// Storage may refuse it.
 struct GcsAccount::State {
   std::shared_ptr<google::cloud::oauth2_internal::Credentials> tokens =
-      google::cloud::rest_internal::MapCredentials(*google::cloud::MakeGoogleDefaultCredentials(GcsOptions()));
+      google::cloud::rest_internal::MapCredentials(*google::cloud::MakeGoogleDefaultCredentials(
+          GcsOptions().set<google::cloud::oauth2_internal::DisableSelfSignedJWTOption>({})));
 };
 
 GcsAccount::GcsAccount() {

@@ -163,9 +163,16 @@ class GcsClient final : public StoreClient {
               .set<gcs::RetryPolicyOption>(gcs::LimitedErrorCountRetryPolicy(kPolicy.attempts - 1).clone())
               .set<gcs::BackoffPolicyOption>(
                   gcs::ExponentialBackoffPolicy(kPolicy.first_wait, kPolicy.longest_wait, 2).clone());
-      stream_ = client.SdkFor(upload_.file)
-                    .WriteObject(upload_.file.bucket(), upload_.file.key(), CreationCondition(upload_),
-                                 CreationMetadata(upload_), gcs::AutoFinalizeDisabled(), retries);
+      const Location& file = upload_.file;
+      stream_ = client.SdkFor(file).WriteObject(file.bucket(), file.key(), CreationCondition(upload_),
+                                                CreationMetadata(upload_), gcs::AutoFinalizeDisabled(), retries);
+      if (!stream_) return;
+      // The token may expire before the file is whole. The upload's address is a credential itself, so the parts go
+      // with none.
+      stream_ = GcsSdk({.endpoint = client.TokenFor(file).endpoint})
+                    .WriteObject(file.bucket(), file.key(),
+                                 gcs::RestoreResumableUploadSession(stream_.resumable_session_id()),
+                                 gcs::AutoFinalizeDisabled(), retries);
     }
 
     [[nodiscard]] size_t parts_at_once() const override { return 1; }
@@ -202,9 +209,13 @@ class GcsClient final : public StoreClient {
     return Location(Format("{}://{}/{}", kGcsScheme, folder.bucket(), object.name()));
   }
 
+  [[nodiscard]] StoreToken TokenFor(const Location& file) const {
+    return account_ ? account_->CurrentToken() : delegation_->TokenFor(file);
+  }
+
   /// The SDK's client is made for one token, so a new token gets a new client.
   [[nodiscard]] gcs::Client SdkFor(const Location& file) const {
-    const StoreToken token = account_ ? account_->CurrentToken() : delegation_->TokenFor(file);
+    const StoreToken token = TokenFor(file);
     const std::scoped_lock lock(mutex_);
     if (!sdk_ || token.token != sdk_token_) sdk_ = GcsSdk(token);
     sdk_token_ = token.token;
