@@ -160,11 +160,12 @@ class SlotLog final : public ChangeLog {
     };
     if (!connection_.ReadCopy(push)) throw Error(ErrorKind::kIo, "PostgreSQL has ended the stream of changes");
     // In a backlog, the server spends most of its time on sending a packet for each message. While nobody reads, its
-    // system joins them into a few.
-    unpaused_bytes_ += bytes;
-    if (bytes < 8192 && unpaused_bytes_ > 64 << 10) {
+    // system joins them into a few. One small read is no sign of that: it also ends each full window, and a pause there
+    // would hold up a server that has more to send.
+    trickled_bytes_ = bytes < 8192 ? trickled_bytes_ + bytes : 0;
+    if (trickled_bytes_ > 32 << 10) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      unpaused_bytes_ = 0;
+      trickled_bytes_ = 0;
     }
     connection_.Await(kPoll);
   }
@@ -185,7 +186,7 @@ class SlotLog final : public ChangeLog {
   PgoutputDecoder decoder_;
   std::atomic<uint64_t> confirmed_;
   uint64_t reported_ = 0;
-  size_t unpaused_bytes_ = 0;
+  size_t trickled_bytes_ = 0;  ///< Of the small reads since the last large one.
   std::chrono::steady_clock::time_point next_report_;
   std::unique_ptr<MessageQueue> queue_;
 };
